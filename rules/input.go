@@ -1,0 +1,148 @@
+package rules
+
+import "net/http"
+
+// A Stage is the point at which a decision is asked for.
+type Stage string
+
+// The stages. Each names the part of an [Input] that it needs.
+const (
+	StageRequest  Stage = "request"  // Request
+	StageResponse Stage = "response" // Request and Response
+	StageAction   Stage = "action"   // Action
+	StageFile     Stage = "file"     // File
+	StageSecret   Stage = "secret"   // Secret
+	StageEvent    Stage = "event"    // Event; recorded, and never evaluated
+)
+
+// An Input is what a decision is about. Its JSON form is the policy's input
+// document, which policies/input.schema.json describes.
+type Input struct {
+	Stage    Stage     `json:"stage"`
+	Agent    string    `json:"agent"`
+	User     string    `json:"user"`
+	Scope    string    `json:"scope"`
+	Session  string    `json:"session"`
+	Request  *Request  `json:"request,omitempty"`
+	Response *Response `json:"response,omitempty"`
+	Action   *Action   `json:"action,omitempty"`
+	File     *File     `json:"file,omitempty"`
+	Secret   *Secret   `json:"secret,omitempty"`
+	Event    *Event    `json:"event,omitempty"`
+}
+
+// A Request is an HTTP request that wants to leave.
+type Request struct {
+	Method string `json:"method"`
+	// URL is spelled out in JSON as url, scheme, host, port, path and query.
+	URL URL `json:"url"`
+	// Headers is the request's own map, which is only read. The policy and
+	// the JSON form see lower-case names, joined values and no credentials.
+	Headers http.Header `json:"-"`
+	// Upgrade is set for a request to change protocol, as to WebSocket.
+	Upgrade bool `json:"upgrade"`
+	// ResourceType is a Sec-Fetch-Dest value, "websocket", "other" for a
+	// subresource of unknown kind, or "" when the client claims nothing.
+	ResourceType string `json:"resource_type"`
+	// Page is the URL of the page that made the request.
+	Page string `json:"page"`
+	// Verified says that ResourceType and Page are facts, and not claims.
+	Verified bool `json:"verified"`
+}
+
+// Subresource reports whether r is, or claims to be, anything but a top page.
+func (r *Request) Subresource() bool {
+	return r.ResourceType != "" && r.ResourceType != "document"
+}
+
+// Writes reports whether r may change something at the origin: it is an
+// upgrade, or its method is not GET, HEAD or OPTIONS.
+func (r *Request) Writes() bool {
+	return r.Upgrade || r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions
+}
+
+// A Response is an origin's answer, before any of it is passed on. Its types
+// are in lower case and have no parameters.
+type Response struct {
+	Status      int    `json:"status"`
+	MIME        string `json:"mime"`         // as declared
+	SniffedMIME string `json:"sniffed_mime"` // "" when nothing was sniffed
+	Size        int64  `json:"size"`         // -1 when unknown
+	Attachment  bool   `json:"attachment"`
+	Download    bool   `json:"download"` // the gateway found it to be a file
+}
+
+// The kinds of action that a scope's ConfirmActions can name.
+const (
+	KindSubmit   = "submit"
+	KindWrite    = "write"
+	KindDownload = "download"
+	KindUpload   = "upload"
+	KindPDF      = "pdf"
+	KindEval     = "eval"
+)
+
+// An Action is something an agent asks its browser to do.
+type Action struct {
+	Name    string   `json:"name"`
+	Kinds   []string `json:"kinds"`
+	URL     string   `json:"url"`
+	Element Element  `json:"element"`
+}
+
+// An Element is the target of an [Action], in the page's own words.
+type Element struct {
+	Role string `json:"role"`
+	Name string `json:"name"`
+}
+
+// The directions of a [File].
+const (
+	DirectionDownload = "download"
+	DirectionUpload   = "upload"
+)
+
+// A File is a file entering quarantine, given its verdict or being handed over.
+type File struct {
+	Name       string `json:"name"`
+	MIME       string `json:"mime"`
+	Size       int64  `json:"size"`
+	SHA256     string `json:"sha256"`
+	URL        string `json:"url"`
+	ScanStatus string `json:"scan_status"`
+	Direction  string `json:"direction"`
+}
+
+// A Secret is a use of a secret. It never holds the value.
+type Secret struct {
+	Name   string `json:"name"`
+	Field  string `json:"field"`
+	Origin string `json:"origin"`
+}
+
+// An Event is something that belongs on record but is not a decision, such
+// as an approval, a sign-in or a reload.
+type Event struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	By      string `json:"by"`
+	Detail  string `json:"detail"`
+}
+
+// complete reports whether in has the parts that its stage is decided on.
+func (in *Input) complete() bool {
+	switch in.Stage {
+	case StageRequest:
+		return in.Request != nil
+	case StageResponse:
+		return in.Request != nil && in.Response != nil
+	case StageAction:
+		return in.Action != nil
+	case StageFile:
+		return in.File != nil
+	case StageSecret:
+		return in.Secret != nil
+	default:
+		return false
+	}
+}

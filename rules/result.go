@@ -1,0 +1,70 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"postern/internal/fault"
+)
+
+// A Result is a decision. The zero Result refuses.
+//
+// Allow says only that nothing refused: the caller must still wait for a
+// person if Confirm is not empty, and for a scan if Hold is not. The slices
+// may be shared with the cache, so they must not be written to.
+type Result struct {
+	Allow    bool       `json:"allow"`
+	Code     fault.Code `json:"code,omitempty"`
+	Reasons  []string   `json:"reasons,omitempty"` // why it was refused
+	Confirm  []string   `json:"confirm,omitempty"`
+	Hold     []string   `json:"hold,omitempty"`
+	Warnings []string   `json:"warnings,omitempty"`
+	Hint     string     `json:"hint,omitempty"` // what would allow it
+}
+
+// Refusal returns the Result that records err.
+func Refusal(err *fault.Error) Result {
+	return Result{Code: err.Code, Reasons: []string{err.Message}, Hint: err.Hint}
+}
+
+// Err returns the refusal as a client sees it, or nil if r allows.
+func (r Result) Err() *fault.Error {
+	if r.Allow {
+		return nil
+	}
+	return &fault.Error{
+		Code:    cmp.Or(r.Code, fault.PolicyError),
+		Message: cmp.Or(strings.Join(r.Reasons, "; "), "no decision was made"),
+		Hint:    r.Hint,
+	}
+}
+
+// and combines two results so that neither undoes anything the other asks
+// for. The first refusal gives the code and the hint.
+func (r Result) and(o Result) Result {
+	if r.Allow {
+		r.Allow, r.Code, r.Hint = o.Allow, o.Code, o.Hint
+	}
+	r.Reasons = union(r.Reasons, o.Reasons)
+	r.Warnings = union(r.Warnings, o.Warnings)
+	if r.Allow {
+		r.Confirm, r.Hold = union(r.Confirm, o.Confirm), union(r.Hold, o.Hold)
+	} else {
+		r.Confirm, r.Hold = nil, nil
+	}
+	return r
+}
+
+// union returns a followed by what is new in b, and writes to neither.
+func union(a, b []string) []string {
+	if len(a) == 0 {
+		return slices.Clip(b)
+	}
+	for _, s := range b {
+		if !slices.Contains(a, s) {
+			a = append(slices.Clip(a), s)
+		}
+	}
+	return slices.Clip(a)
+}

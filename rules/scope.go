@@ -1,0 +1,161 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"postern/internal/fault"
+)
+
+// A Scope is what an agent may reach and do. It must not be changed once an
+// [Engine] has it.
+type Scope struct {
+	Name, Description string
+	URLPatterns       Patterns
+	// SubresourcePatterns serve GET, HEAD and OPTIONS, and never a top page.
+	SubresourcePatterns Patterns
+	// PrivateNetworks are the ranges that allowed names may resolve into.
+	PrivateNetworks []netip.Prefix
+	// AllowedMIMETypes, unless it is empty, and BlockedMIMETypes apply to
+	// every response. They hold types, or globs such as image/*.
+	AllowedMIMETypes, BlockedMIMETypes []string
+	// ConfirmActions are the kinds of action that wait for a person.
+	ConfirmActions []string
+	// Secrets are the names of the secrets that may be used.
+	Secrets      []string
+	AllowScripts bool
+	// Downloads is nil where there are to be none.
+	Downloads *Downloads
+}
+
+// Downloads are the limits on a scope's files.
+type Downloads struct {
+	MaxBytes         int64    // for one file
+	TotalBytes       int64    // for one session
+	AllowedMIMETypes []string // empty allows any
+}
+
+var (
+	actionKinds = []string{KindSubmit, KindWrite, KindDownload, KindUpload, KindPDF, KindEval}
+	mimeGlob    = regexp.MustCompile(`^(\*|[a-z0-9][a-z0-9.+_-]*)/([a-z0-9.+_-]+|[a-z0-9.+_-]*\*[a-z0-9.+_-]*)$`)
+)
+
+// Check reports every setting of s that is malformed or could never apply.
+// [NewEngine] calls it.
+func (s *Scope) Check() error {
+	var errs []error
+	problem := func(format string, args ...any) {
+		errs = append(errs, fmt.Errorf("scope %q: %s", s.Name, fmt.Sprintf(format, args...)))
+	}
+	checkTypes := func(key string, globs []string) {
+		for _, glob := range globs {
+			if err := CheckMIMEGlob(glob); err != nil {
+				problem("%s: %v", key, err)
+			}
+		}
+	}
+	if s.Name == "" {
+		problem("it needs a name")
+	}
+	checkTypes("allowed_mime_types", s.AllowedMIMETypes)
+	checkTypes("blocked_mime_types", s.BlockedMIMETypes)
+	for _, kind := range s.ConfirmActions {
+		if !slices.Contains(actionKinds, kind) {
+			problem("confirm_actions: %q is not one of %s", kind, strings.Join(actionKinds, ", "))
+		}
+	}
+	for _, network := range s.PrivateNetworks {
+		if !network.IsValid() || network.Addr().Is4In6() {
+			problem("private_networks: %s is not a range such as 10.0.0.0/8 or fd00::/8", network)
+		}
+	}
+	if d := s.Downloads; d != nil {
+		if d.MaxBytes <= 0 || d.TotalBytes < 0 {
+			problem("downloads: the size limits must be more than zero")
+		}
+		checkTypes("downloads: allowed_mime_types", d.AllowedMIMETypes)
+	}
+	return errors.Join(errs...)
+}
+
+// CheckMIMEGlob reports whether glob can stand in a list of MIME types. Case
+// and spaces round it do not matter.
+func CheckMIMEGlob(glob string) error {
+	if !mimeGlob.MatchString(cleanMIME(glob)) {
+		return fmt.Errorf(`%q is not a type such as "application/pdf" or a glob such as "image/*", with no parameters`, glob)
+	}
+	return nil
+}
+
+func cleanMIME(glob string) string { return strings.ToLower(strings.TrimSpace(glob)) }
+
+// admit holds a request to the boundary: the patterns and, for a literal IP,
+// the address guard.
+func (s *Scope) admit(r *Request) *fault.Error {
+	if !s.URLPatterns.Match(r.URL) && (!r.Subresource() || r.Writes() || !s.SubresourcePatterns.Match(r.URL)) {
+		return s.explain(r)
+	}
+	if addr, ok := r.URL.Addr(); ok {
+		return s.checkAddress(r.URL, addr)
+	}
+	return nil
+}
+
+// explain says why the patterns refused r, and which pattern would allow it.
+func (s *Scope) explain(r *Request) *fault.Error {
+	u := r.URL
+	if u.text == "" {
+		return fault.New(fault.InvalidRequest, "the request has no URL")
+	}
+	var why string
+	key, patterns := "url_patterns", s.URLPatterns
+	switch matched := s.SubresourcePatterns.Match(u); {
+	case matched && r.Upgrade:
+		why = "it matches only subresource_patterns, which do not serve WebSockets or other upgrades"
+	case matched && r.Writes():
+		why = fmt.Sprintf("it matches only subresource_patterns, which serve GET, HEAD and OPTIONS, and not %.32s", r.Method)
+	case matched:
+		why = "it matches only subresource_patterns, which never serve a top page"
+	default:
+		why = "it matches no pattern"
+		if reading, _ := patterns.miss(u); reading != fold(u.Path()) {
+			why = fmt.Sprintf("an origin may read its path as %.200s, which matches no pattern", reading)
+		}
+		if r.Subresource() && !r.Writes() {
+			key = "subresource_patterns"
+		}
+	}
+	// The query is left out: it is not what was refused, and may hold a token.
+	err := fault.New(fault.URLNotAllowed, "scope %q does not allow %.400s: %s", s.Name, u.text[:u.queryAt], why)
+	if addr, ok := u.Addr(); ok && reachOf(addr) == never {
+		return err.WithHint("no pattern can allow this address")
+	}
+	return err.WithHint("add %q to %s of scope %q", Narrowest(u), key, s.Name)
+}
+
+// Narrowest returns the narrowest pattern that matches u.
+func Narrowest(u URL) Pattern {
+	if u.text == "" {
+		return Pattern{}
+	}
+	p := Pattern{scheme: u.httpScheme(), host: u.Authority(), path: fold(u.Path())}
+	if u.port != defaultPort(u.scheme) {
+		p.host, p.port, _ = splitAuthority(p.host)
+	}
+	// A pattern cannot spell a literal *, or a path past its own size limit.
+	room := maxPatternBytes - len(p.String()) + len(p.path) - len("**")
+	if i := strings.IndexByte(p.path, '*'); i >= 0 {
+		room = min(room, i)
+	}
+	if room < len(p.path) {
+		p.path = p.path[:strings.LastIndexByte(p.path[:room], '/')] + "/**"
+		if !NewPatterns(p).Match(u) { // a reading climbs out of that folder
+			p.path = "/**"
+		}
+	}
+	return p
+}
