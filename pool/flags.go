@@ -1,0 +1,60 @@
+package pool
+
+import "strings"
+
+// networkFlags send all of a browser's traffic to proxy. Under Flags they are
+// all that does; in a jail they are what makes the one exit usable.
+func networkFlags(proxy string) []string {
+	return []string{
+		"--proxy-server=http://" + proxy,
+		"--proxy-bypass-list=<-loopback>",
+		"--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
+		"--force-webrtc-ip-handling-policy=disable_non_proxied_udp", // the headless shell reads this one
+		"--webrtc-ip-handling-policy=disable_non_proxied_udp",       // and full Chromium this
+	}
+}
+
+// disabledFeatures call the browser's maker, or start processes for nothing.
+var disabledFeatures = []string{
+	"AutofillServerCommunication",
+	"DialMediaRouteProvider",
+	"HttpsUpgrades", // the URL that was asked for is the one to be judged
+	"MediaRouter",
+	"NetworkTimeServiceQuerying",
+	"OptimizationHints",
+	"Translate",
+}
+
+// arguments returns a browser's command line, less the program.
+func (l *launcher) arguments(proxy, profile string) []string {
+	args := append(l.networkFlags(proxy),
+		"--remote-debugging-pipe",
+		"--user-data-dir="+profile,
+		"--site-per-process", // the headless shell does not isolate sites unasked
+
+		"--disable-quic",
+		"--disable-background-networking",
+		"--disable-component-update",
+		"--disable-domain-reliability",
+		"--disable-sync",
+		"--disable-breakpad",
+		"--disable-features="+strings.Join(disabledFeatures, ","),
+		"--no-first-run",
+		"--no-default-browser-check",
+
+		// An agent works in tabs that nobody looks at.
+		"--disable-background-timer-throttling",
+		"--disable-backgrounding-occluded-windows",
+		"--disable-renderer-backgrounding",
+	)
+	if l.LeafPin != "" {
+		args = append(args, "--ignore-certificate-errors-spki-list="+l.LeafPin)
+	}
+	if l.Profile == "" {
+		args = append(args, "--password-store=basic", "--use-mock-keychain", "--disable-extensions", "--disable-default-apps")
+	}
+	if !l.Visible {
+		args = append(args, "--headless", "--disable-gpu", "--mute-audio", "--hide-scrollbars", "--window-size=1280,720")
+	}
+	return append(args, "about:blank")
+}
