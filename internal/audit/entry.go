@@ -1,0 +1,149 @@
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+)
+
+// A Verdict is what a decision came to.
+type Verdict string
+
+// The verdicts. Every record has exactly one.
+const (
+	Refused Verdict = "refused"
+	Allowed Verdict = "allowed"
+	Confirm Verdict = "confirm" // allowed once a person approves
+	Held    Verdict = "held"    // allowed once a scan calls it clean
+)
+
+// An Entry is one record, with the fields that a table shows picked out. Its
+// strings may be a page's own words. It marshals as the whole record.
+type Entry struct {
+	ID      string
+	Time    time.Time
+	Stage   string
+	Agent   string
+	User    string
+	Scope   string
+	Session string
+
+	Subject string // the request's method, or the name of the action, file, secret or event
+	URL     string // for a secret, its origin; for an event, its subject
+	Host    string
+	Status  int // of the response, if there is one
+
+	Verdict  Verdict
+	Code     string
+	Reasons  []string // for the refusal, confirmation or hold
+	Warnings []string
+
+	Raw json.RawMessage
+}
+
+// MarshalJSON returns the record as it stands in the log.
+func (e Entry) MarshalJSON() ([]byte, error) { return e.Raw, nil }
+
+// A DamagedError is a line of the log that is not a record. Reading can go on
+// past it.
+type DamagedError struct {
+	Path   string
+	Offset int64
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("%s: the line at byte %d is not a decision record", e.Path, e.Offset)
+}
+
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*DamagedError](err)
+	return ok
+}
+
+// A record is a parsed line. It is good until its parser is used again.
+//
+// It is read with fastjson because encoding/json would take most of ten
+// seconds for a million records.
+type record struct {
+	raw           []byte
+	time          time.Time
+	event         *fastjson.Value
+	input, result *fastjson.Value
+}
+
+func parseRecord(p *fastjson.Parser, path string, l line) (record, error) {
+	event, err := p.ParseBytes(l.text)
+	r := record{raw: l.text, event: event, input: event.Get("input"), result: event.Get("result")}
+	if version := event.GetInt("custom", "version"); version > formatVersion {
+		return r, fmt.Errorf("%s: %w", path, errNewerFormat(version))
+	}
+	if err != nil || r.input == nil || r.time.UnmarshalText(event.GetStringBytes("timestamp")) != nil {
+		return r, &DamagedError{path, l.end - int64(len(l.text)) - 1}
+	}
+	return r, nil
+}
+
+func (r record) verdict() Verdict {
+	switch {
+	case !r.result.GetBool("allow"):
+		return Refused
+	case len(r.result.GetArray("confirm")) > 0:
+		return Confirm
+	case len(r.result.GetArray("hold")) > 0:
+		return Held
+	}
+	return Allowed
+}
+
+// subject returns what the decision is about, and where.
+func (r record) subject() (name, url []byte) {
+	for _, at := range [...][3]string{
+		{"secret", "name", "origin"}, {"file", "name", "url"}, {"action", "name", "url"},
+		{"request", "method", "url"}, {"event", "name", "subject"},
+	} {
+		if part := r.input.Get(at[0]); part != nil {
+			return part.GetStringBytes(at[1]), part.GetStringBytes(at[2])
+		}
+	}
+	return nil, nil
+}
+
+func (r record) host() string {
+	if host := r.input.GetStringBytes("request", "host"); host != nil {
+		return string(host)
+	}
+	_, raw := r.subject()
+	u, err := url.Parse(strings.TrimPrefix(string(raw), "blob:"))
+	if err != nil {
+		return ""
+	}
+	return u.Hostname()
+}
+
+func (r record) entry() Entry {
+	input := func(key string) string { return string(r.input.GetStringBytes(key)) }
+	name, url := r.subject()
+	return Entry{
+		ID: string(r.event.GetStringBytes("decision_id")), Time: r.time,
+		Stage: input("stage"), Agent: input("agent"), User: input("user"), Scope: input("scope"), Session: input("session"),
+		Subject: string(name), URL: string(url), Host: r.host(), Status: r.input.GetInt("response", "status"),
+		Verdict: r.verdict(), Code: string(r.result.GetStringBytes("code")),
+		Reasons: r.messages("reasons", "confirm", "hold"), Warnings: r.messages("warnings"),
+		Raw: bytes.Clone(r.raw),
+	}
+}
+
+func (r record) messages(keys ...string) (all []string) {
+	for _, key := range keys {
+		for _, v := range r.result.GetArray(key) {
+			all = append(all, string(v.GetStringBytes()))
+		}
+	}
+	return all
+}
