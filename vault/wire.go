@@ -1,0 +1,190 @@
+package vault
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"postern/internal/fault"
+)
+
+const (
+	swapWindow       = 2 * time.Minute // how long after a fill its stand-in is swapped
+	maxFills         = 64              // in one session, which bounds the work of every search
+	minPasswordChars = 4               // hiding a shorter one would spell it out
+)
+
+// A Wire remembers what was filled in one session, and guards it for the rest
+// of that session. It is safe for concurrent use. The zero Wire is ready to
+// use, and a nil *Wire has nothing to guard.
+type Wire struct {
+	mu    sync.Mutex // held to replace state, which is read without it
+	state atomic.Pointer[wireState]
+}
+
+// wireState is immutable.
+type wireState struct {
+	fills  []*fill
+	masker masker
+	// scrubbers has an entry for each origin of a filled password.
+	scrubbers map[string]*Scrubber
+}
+
+// A fill is one value that went into a page.
+type fill struct {
+	secret *Secret
+	field  Field
+	value  Value
+
+	// For a stand-in:
+	standIn string
+	input   Input
+	expires time.Time
+	swapped atomic.Bool
+
+	// For a password typed directly:
+	leak *matcher
+}
+
+// An Input describes the password field that a stand-in is typed into.
+type Input struct {
+	// MinLen and MaxLen are its length limits. Zero or less means none.
+	MinLen, MaxLen int
+	// Name is its name attribute. Unless the secret has a SubmitField, only a
+	// field of this name, or one named like a password, is swapped.
+	Name string
+	// Charset is the encoding in which the browser submits its form: the form's
+	// accept-charset, or else the document's. "" means UTF-8.
+	Charset string
+}
+
+// NewWire returns a Wire on which nothing has been filled.
+func NewWire() *Wire { return new(Wire) }
+
+// StandIn returns the text to type in place of a password. From now on the
+// password is scrubbed and masked, and for two minutes [Wire.Swap] puts it in
+// the stand-in's place.
+func (w *Wire) StandIn(secret *Secret, password Value, input Input) (string, error) {
+	standIn, err := newStandIn(input)
+	if err != nil {
+		return "", err
+	}
+	f := &fill{secret: secret, field: FieldPassword, value: password, standIn: standIn, input: input, expires: time.Now().Add(swapWindow)}
+	if err := w.add(f); err != nil {
+		return "", err
+	}
+	return standIn, nil
+}
+
+// Typed announces a value that is about to be typed as it is. From now on it
+// is masked. A password is also scrubbed, and kept from foreign origins. After
+// an error the value must not be typed.
+func (w *Wire) Typed(secret *Secret, field Field, value Value) error {
+	f := &fill{secret: secret, field: field, value: value}
+	if slices.ContainsFunc(w.load().fills, func(old *fill) bool {
+		return old.standIn == "" && old.secret == secret && old.field == field && old.value.Reveal() == value.Reveal()
+	}) {
+		return nil
+	}
+	if field == FieldPassword {
+		f.leak = newMatcher(allPatterns(value.Reveal()))
+	}
+	return w.add(f)
+}
+
+func (w *Wire) add(f *fill) error {
+	if w == nil {
+		return fault.New(fault.SecretNotAllowed, "this session cannot guard a secret")
+	}
+	if f.field == FieldPassword && utf8.RuneCountInString(f.value.Reveal()) < minPasswordChars {
+		return fault.New(fault.SecretNotAllowed, "the password of secret %q is too short to hide", f.secret.Name).
+			WithHint("a password needs at least %d characters", minPasswordChars)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	fills := append(slices.Clone(w.load().fills), f)
+	if len(fills) > maxFills {
+		return fault.New(fault.TooManyAttempts, "this session has reached the limit of %d fills", maxFills).
+			WithHint("open a new session")
+	}
+	passwords := map[string][]Value{}
+	for _, f := range fills {
+		if f.field == FieldPassword {
+			for _, origin := range f.secret.Origins {
+				passwords[origin] = append(passwords[origin], f.echoes()...)
+			}
+		}
+	}
+	next := &wireState{fills: fills, masker: newMasker(fills), scrubbers: map[string]*Scrubber{}}
+	for origin, values := range passwords {
+		next.scrubbers[origin] = NewScrubber(values...)
+	}
+	w.state.Store(next)
+	return nil
+}
+
+// echoes returns f's value as the origin may have received it.
+func (f *fill) echoes() []Value {
+	if encoded, ok := encodeCharset(f.value.Reveal(), f.input.Charset); ok {
+		return []Value{f.value, NewValue(encoded)}
+	}
+	return []Value{f.value}
+}
+
+var nothingFilled wireState
+
+func (w *Wire) load() *wireState {
+	if w != nil {
+		if state := w.state.Load(); state != nil {
+			return state
+		}
+	}
+	return &nothingFilled
+}
+
+// Scrubber returns the Scrubber for replies from a canonical origin, or nil if
+// no password of that origin has been filled.
+func (w *Wire) Scrubber(origin string) *Scrubber { return w.load().scrubbers[httpOrigin(origin)] }
+
+// Mask replaces all that was filled, stand-ins too, with "[secret]". It finds
+// each form that a [Scrubber] does, and also text as a page shows it: in another
+// case, with white space collapsed, or escaped for Markdown.
+//
+// A username or code under 8 characters is masked only as a whole word, and one
+// under 3 not at all: masking those everywhere would ruin the text and show
+// what they are.
+func (w *Wire) Mask(s string) string { return w.load().masker.mask(s) }
+
+// Visible returns what was typed into pages, for hiding in pictures. It never
+// holds the password behind a stand-in, so it may be handed to the browser.
+func (w *Wire) Visible() []Value {
+	var values []Value
+	for _, f := range w.load().fills {
+		switch {
+		case f.standIn != "":
+			values = append(values, NewValue(f.standIn))
+		case utf8.RuneCountInString(f.value.Reveal()) >= minMaskedChars:
+			values = append(values, f.value)
+		}
+	}
+	return values
+}
+
+// Unswapped returns the names of the secrets whose latest stand-in has not been
+// swapped. After a submit, that means the page changed the value (so it needs
+// ModeDirect), or sent it to a URL or in a field that the secret does not allow.
+func (w *Wire) Unswapped() []string {
+	var names []string
+	for _, f := range w.load().fills {
+		if f.standIn == "" {
+			continue
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name == f.secret.Name })
+		if !f.swapped.Load() {
+			names = append(names, f.secret.Name)
+		}
+	}
+	return names
+}
