@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"postern/scan"
+)
+
+var _ scan.Records = (*Store)(nil)
+
+const fileColumns = `id, name, mime, size, sha256, url, direction, status, detail, refusal,
+	agent, user_name, scope, session, created_at, expires_at`
+
+// AddFile implements [scan.Records].
+func (s *Store) AddFile(ctx context.Context, f scan.File) error {
+	refusal, err := refusalColumn(f)
+	if err != nil {
+		return err
+	}
+	_, err = s.db.ExecContext(ctx, `INSERT INTO files (`+fileColumns+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
+		f.ID, f.Name, f.MIME, f.Size, f.SHA256, f.URL, f.Direction, f.Status, f.Detail, refusal,
+		f.Owner.Agent, f.Owner.User, f.Owner.Scope, f.Owner.Session, f.Created.UnixMilli(), f.Expires.UnixMilli())
+	return err
+}
+
+// Files implements [scan.Records].
+func (s *Store) Files(ctx context.Context, filter scan.Filter) ([]scan.File, error) {
+	query, args := `SELECT `+fileColumns+` FROM files WHERE TRUE`, []any{}
+	add := func(given bool, clause string, arg any) {
+		if given {
+			args = append(args, arg)
+			query += fmt.Sprintf(" %s $%d", clause, len(args))
+		}
+	}
+	add(filter.ID != "", "AND id =", filter.ID)
+	add(filter.Agent != "", "AND agent =", filter.Agent)
+	add(filter.User != "", "AND user_name =", filter.User)
+	add(filter.Scope != "", "AND scope =", filter.Scope)
+	add(filter.Session != "", "AND session =", filter.Session)
+	add(filter.SHA256 != "", "AND sha256 =", filter.SHA256)
+	add(filter.Direction != "", "AND direction =", filter.Direction)
+	add(filter.Status != "", "AND status =", filter.Status)
+	add(!filter.LiveAt.IsZero(), "AND expires_at >", filter.LiveAt.UnixMilli())
+	add(!filter.ExpiredAt.IsZero(), "AND expires_at <=", filter.ExpiredAt.UnixMilli())
+	query += " ORDER BY created_at DESC, id"
+	add(filter.Limit > 0, "LIMIT", filter.Limit)
+
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	files := []scan.File{}
+	for rows.Next() {
+		f, err := readFile(rows)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, f)
+	}
+	return files, rows.Err()
+}
+
+// UpdateFile implements [scan.Records].
+func (s *Store) UpdateFile(ctx context.Context, f scan.File, from scan.Status) (bool, error) {
+	refusal, err := refusalColumn(f)
+	if err != nil {
+		return false, err
+	}
+	result, err := s.db.ExecContext(ctx, `UPDATE files SET status = $1, detail = $2, refusal = $3
+		WHERE id = $4 AND status = $5 AND refusal IS NULL`, f.Status, f.Detail, refusal, f.ID, from)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n == 1, err
+}
+
+// DeleteFile implements [scan.Records].
+func (s *Store) DeleteFile(ctx context.Context, id string) error {
+	_, err := s.db.ExecContext(ctx, `DELETE FROM files WHERE id = $1`, id)
+	return err
+}
+
+// FileUsage implements [scan.Records].
+func (s *Store) FileUsage(ctx context.Context, owner *scan.Owner) (scan.Usage, error) {
+	query := `SELECT COUNT(*), COALESCE(SUM(size), 0),
+		COALESCE(SUM(size) FILTER (WHERE status IN ($1, $2) AND refusal IS NULL), 0),
+		COALESCE(MAX(size), 0) FROM files`
+	args := []any{scan.Scanning, scan.Clean}
+	if owner != nil {
+		query += ` WHERE agent = $3 AND session = $4 AND user_name = $5 AND scope = $6`
+		args = append(args, owner.Agent, owner.Session, owner.User, owner.Scope)
+	}
+	var u scan.Usage
+	err := s.db.QueryRowContext(ctx, query, args...).Scan(&u.Files, &u.Bytes, &u.Kept, &u.Largest)
+	return u, err
+}
+
+func readFile(rows *sql.Rows) (scan.File, error) {
+	var (
+		f                scan.File
+		refusal          sql.NullString
+		created, expires int64
+	)
+	err := rows.Scan(&f.ID, &f.Name, &f.MIME, &f.Size, &f.SHA256, &f.URL, &f.Direction, &f.Status, &f.Detail, &refusal,
+		&f.Owner.Agent, &f.Owner.User, &f.Owner.Scope, &f.Owner.Session, &created, &expires)
+	if err == nil && refusal.Valid {
+		err = json.Unmarshal([]byte(refusal.String), &f.Refusal)
+	}
+	f.Created, f.Expires = time.UnixMilli(created).UTC(), time.UnixMilli(expires).UTC()
+	return f, err
+}
+
+func refusalColumn(f scan.File) (sql.NullString, error) {
+	text, err := json.Marshal(f.Refusal)
+	return sql.NullString{String: string(text), Valid: f.Refusal != nil}, err
+}

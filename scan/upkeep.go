@@ -1,0 +1,156 @@
+package scan
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"postern/internal/fault"
+)
+
+const (
+	retryEvery  = time.Second
+	adoptEvery  = 30 * time.Second
+	expireEvery = time.Minute
+
+	// maxBreaks is how often a working scanner may fail on one file before the
+	// file is unscannable. Otherwise a file that crashes clamd would do so for ever.
+	maxBreaks = 3
+)
+
+// Resume has q scan, now and from now on, the files that other runs left
+// scanning. A server calls it once OnVerdict is set. A short-lived process
+// does not, and so never wakes a scanner for a file that nobody asked it for.
+func (q *Quarantine) Resume() {
+	select {
+	case q.resume <- struct{}{}:
+	default:
+	}
+}
+
+// retry scans stalled files again until q is closed.
+func (q *Quarantine) retry() {
+	tick := time.NewTicker(retryEvery)
+	defer tick.Stop()
+	var adopt <-chan time.Time
+	for {
+		select {
+		case <-q.ctx.Done():
+			return
+		case <-tick.C:
+		case <-q.resume:
+			adopt = time.After(0)
+		case <-adopt:
+			adopt = time.After(adoptEvery)
+			q.report("looking for files to scan", q.adopt())
+		}
+		q.retryStalled()
+	}
+}
+
+// adopt counts as stalled the scanning files that no process is working on.
+func (q *Quarantine) adopt() error {
+	files, err := q.List(q.ctx, Filter{Status: Scanning})
+	for _, f := range files {
+		if !q.inUse(f.ID) {
+			q.mu.Lock()
+			q.stalled[f.ID] += 0
+			q.mu.Unlock()
+		}
+	}
+	return err
+}
+
+// retryStalled takes one file at a time, and only while the scanner can judge
+// a harmless one, so that a failure is known to be the file's doing.
+func (q *Quarantine) retryStalled() {
+	q.mu.Lock()
+	ids := slices.Collect(maps.Keys(q.stalled))
+	q.mu.Unlock()
+	for _, id := range ids {
+		if _, err := q.cfg.Scanner.Scan(q.ctx, strings.NewReader("Are you there?\n")); err != nil {
+			return
+		}
+		a := q.start(File{ID: id}, nil)
+		<-a.done
+		q.report("scanning "+id+" again", a.err)
+		q.mu.Lock()
+		if _, ok := q.stalled[id]; ok && fault.Is(a.err, fault.ScannerUnavailable) {
+			q.stalled[id]++
+		}
+		q.mu.Unlock()
+	}
+}
+
+// expire deletes what has outlived its time until q is closed.
+func (q *Quarantine) expire() {
+	q.report("deleting content that has no record", q.removeOrphans())
+	for {
+		q.report("deleting expired files", q.removeExpired())
+		if !sleep(q.ctx, min(expireEvery, q.cfg.KeepFor)) {
+			return
+		}
+	}
+}
+
+func (q *Quarantine) removeExpired() error {
+	files, err := q.cfg.Records.Files(q.ctx, Filter{ExpiredAt: time.Now()})
+	q.mu.Lock()
+	for _, t := range q.transients {
+		if t.file.expired() {
+			files = append(files, t.file)
+		}
+	}
+	q.mu.Unlock()
+	for _, f := range files {
+		err = errors.Join(err, q.Remove(q.ctx, f.ID))
+	}
+
+	q.quota.filing.Lock()
+	defer q.quota.filing.Unlock()
+	return errors.Join(err, q.quota.recount(q.ctx))
+}
+
+// removeOrphans deletes content that a crash parted from its record.
+func (q *Quarantine) removeOrphans() error {
+	entries, err := os.ReadDir(filepath.Join(q.cfg.Dir, "files"))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		// Content is locked until it has its record, so the order matters.
+		id := entry.Name()
+		if !isFiled(id) || q.inUse(id) {
+			continue
+		}
+		f, err := q.Get(q.ctx, id)
+		if fault.Is(err, fault.NotFound) || err == nil && !f.hasBytes() {
+			err = q.deleteContent(id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inUse reports whether some process is filing or scanning this file.
+func (q *Quarantine) inUse(id string) bool {
+	content, err := os.Open(q.path(id))
+	if err != nil {
+		return false
+	}
+	defer content.Close()
+	locked, _ := tryLock(content)
+	return !locked
+}
+
+func (q *Quarantine) report(doing string, err error) {
+	if err != nil && q.ctx.Err() == nil {
+		q.cfg.Logger.Error("quarantine: "+doing, "error", err, "cause", errors.Unwrap(err))
+	}
+}
