@@ -44,7 +44,9 @@ func (p *Pool[T]) balance() {
 		p.inUse[p.warm[0].browser] = struct{}{}
 		p.waiters[0] <- p.warm[0]
 		p.warm, p.waiters = slices.Delete(p.warm, 0, 1), slices.Delete(p.waiters, 0, 1)
-		p.refillAt = time.Now().Add(refillPause)
+		if now := time.Now(); now.After(p.refillAt) { // a stream of sessions must not put it off for ever
+			p.refillAt = now.Add(refillPause)
+		}
 	}
 
 	// Waiters are served by as many starts at once as there are cores to run
