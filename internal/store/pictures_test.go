@@ -1,0 +1,40 @@
+package store_test
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"postern/internal/gallery"
+	"postern/internal/store"
+)
+
+func TestPicturesGoByAgeAndByEachAgentsShare(t *testing.T) {
+	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for i, p := range []gallery.Picture{
+		{ID: "expired", Agent: "quiet", Size: 1},
+		{ID: "quiet", Agent: "quiet", Size: 60},
+		{ID: "crowded out", Agent: "busy", Size: 60},
+		{ID: "newest", Agent: "busy", Size: 60},
+	} {
+		p.Created = time.Unix(int64(i), 0)
+		if err := db.AddPicture(t.Context(), p); err != nil {
+			t.Fatal(err)
+		}
+	}
+	dropped, err := db.DropPictures(t.Context(), time.Unix(1, 0), 100)
+	slices.Sort(dropped)
+	if want := []string{"crowded out", "expired"}; err != nil || !slices.Equal(dropped, want) {
+		t.Fatalf("dropped %q, %v; want %q", dropped, err, want)
+	}
+	for id, want := range map[string]bool{"expired": false, "quiet": true, "newest": true} {
+		if _, kept, err := db.Picture(t.Context(), id); kept != want || err != nil {
+			t.Errorf("Picture(%q) = %v, %v; want %v", id, kept, err, want)
+		}
+	}
+}
