@@ -44,7 +44,7 @@ func (v *Vault) Renew(ctx context.Context) {
 		wait := renewCheckEvery
 		attempt, cancel := context.WithTimeout(ctx, remoteTimeout)
 		if _, err := v.remote.token(attempt); err != nil && ctx.Err() == nil {
-			v.remote.log.Warn("no token for Vault", "error", err)
+			v.log.Warn("no token for Vault", "error", err)
 			wait = renewRetryAfter
 		}
 		cancel()
@@ -86,7 +86,7 @@ func (r *remote) keepGivenToken(ctx context.Context) error {
 	case err == nil:
 		r.lease.renewAt = renewed.renewAt
 	case !errors.Is(err, statusError(http.StatusBadRequest)): // which means "not renewable"
-		r.log.Warn("the Vault token was not renewed", "error", err)
+		r.vault.log.Warn("the Vault token was not renewed", "error", err)
 		r.lease.renewAt = time.Now().Add(renewRetryAfter)
 	}
 	return nil

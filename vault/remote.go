@@ -2,7 +2,6 @@ package vault
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -34,7 +32,6 @@ type remote struct {
 	server Server
 	base   *url.URL
 	client *http.Client
-	log    *slog.Logger
 
 	reads singleflight.Group
 	cache sync.Map // MOUNT/PATH → *document
@@ -49,7 +46,7 @@ type document struct {
 	expires time.Time
 }
 
-func newRemote(v *Vault, server Server, log *slog.Logger) (*remote, error) {
+func newRemote(v *Vault, server Server) (*remote, error) {
 	if err := server.Validate(); err != nil {
 		return nil, err
 	}
@@ -73,7 +70,7 @@ func newRemote(v *Vault, server Server, log *slog.Logger) (*remote, error) {
 		// A redirect would take the token along.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &remote{vault: v, server: server, base: base, client: client, log: cmp.Or(log, slog.Default())}, nil
+	return &remote{vault: v, server: server, base: base, client: client}, nil
 }
 
 func (r *remote) get(ctx context.Context, ref Ref) (string, error) {

@@ -8,6 +8,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,17 +32,18 @@ var errTooLong = errors.New("the value is over the limit of 16 KiB")
 
 // Config says where the sources are. The zero Config serves env: and file:.
 type Config struct {
-	Dir      string  // what relative paths are relative to: the config file's folder
-	StoreDir string  // the built-in store's own folder, made on the first write
-	KeyFile  string  // an age identity for the store; "" makes one in StoreDir on the first write
-	Server   *Server // for vault: references
-	Logger   *slog.Logger
+	Dir      string       // what relative paths are relative to: the config file's folder
+	StoreDir string       // the built-in store's own folder, made on the first write
+	KeyFile  string       // an age identity for the store; "" makes one in StoreDir on the first write
+	Server   *Server      // for vault: references
+	Logger   *slog.Logger // told why a read or a renewal failed; may be nil
 }
 
 // A Vault reads secrets, and keeps those of the built-in store. It is safe for
 // concurrent use.
 type Vault struct {
 	dir     string
+	log     *slog.Logger
 	store   *store
 	remote  *remote  // nil without a Server
 	headers sync.Map // a header secret's Ref → its latest headerScrubber
@@ -49,11 +51,11 @@ type Vault struct {
 
 // New checks cfg. It writes nothing and uses no network.
 func New(cfg Config) (*Vault, error) {
-	v := &Vault{dir: cfg.Dir}
+	v := &Vault{dir: cfg.Dir, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
 	v.store = &store{dir: v.path(cfg.StoreDir), keyFile: v.path(cfg.KeyFile)}
 	if cfg.Server != nil {
 		var err error
-		if v.remote, err = newRemote(v, *cfg.Server, cfg.Logger); err != nil {
+		if v.remote, err = newRemote(v, *cfg.Server); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +74,7 @@ func (v *Vault) path(p string) string {
 func (v *Vault) Read(ctx context.Context, ref Ref) (Value, error) {
 	s, err := v.read(ctx, ref)
 	if err != nil {
-		return Value{}, unavailable("a secret could not be read from its source", ref, err)
+		return Value{}, v.unavailable("a secret could not be read from its source", ref, err)
 	}
 	return NewValue(s), nil
 }
@@ -151,7 +153,7 @@ func (v *Vault) Header(ctx context.Context, s *Secret) (Value, *Scrubber, error)
 		return Value{}, nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(value.Reveal()) {
-		return Value{}, nil, unavailable("a secret cannot be sent as a header", s.HeaderValue, errors.New("it has a control character"))
+		return Value{}, nil, v.unavailable("a secret cannot be sent as a header", s.HeaderValue, errors.New("it has a control character"))
 	}
 	entry, _ := v.headers.Load(s.HeaderValue)
 	latest, _ := entry.(headerScrubber)
@@ -165,7 +167,8 @@ func (v *Vault) Header(ctx context.Context, s *Secret) (Value, *Scrubber, error)
 
 // unavailable keeps the reference and the cause, which describe the host, from
 // the client.
-func unavailable(message string, ref Ref, cause error) error {
+func (v *Vault) unavailable(message string, ref Ref, cause error) error {
+	v.log.Warn(message, "ref", ref.String(), "error", cause)
 	return fault.New(fault.SecretUnavailable, "%s", message).
 		WithHint("the operator finds the cause in Postern's log").
 		WithCause(fmt.Errorf("%s: %w", ref, cause))
