@@ -1,15 +1,26 @@
 // Package rules decides what an agent may do. It makes URLs canonical, matches
 // them against a scope's patterns, guards addresses, and evaluates the shipped
-// Rego policy and a team's own. It makes no connection of its own.
+// Rego policy and a team's own. It makes no connection, unless a team's policy
+// is allowed to.
 //
 // Patterns and the address guard are the boundary: Go enforces them, and no
 // policy widens them. Every error refuses.
 package rules
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
 	"time"
+
+	"postern/internal/fault"
+	"postern/policies"
 )
+
+const defaultTimeout = 2 * time.Second
 
 // Config is what an [Engine] is made from.
 type Config struct {
@@ -23,23 +34,103 @@ type Config struct {
 	AllowNetwork bool
 }
 
-// An Engine makes decisions.
-type Engine struct{ scopes map[string]*Scope }
+// An Engine makes decisions. It is safe for concurrent use and never changes:
+// a reload makes a new one, with an empty cache.
+type Engine struct {
+	scopes map[string]*Scope
+	// The shipped policy and the team's are compiled apart, and each is asked
+	// in turn. So no team rule can touch a shipped one, and a team rule that
+	// defeats the cache does not slow the shipped ones down.
+	policies []policy
+	revision string
+}
 
-// NewEngine checks the scopes and compiles the policy.
-func NewEngine(_ context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{map[string]*Scope{}}
+// NewEngine checks the scopes and compiles the policy. An error in a policy
+// names the file and line.
+func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
+	e := &Engine{scopes: make(map[string]*Scope, len(cfg.Scopes))}
 	for _, s := range cfg.Scopes {
+		if err := s.Check(); err != nil {
+			return nil, err
+		}
+		if e.scopes[s.Name] != nil {
+			return nil, fmt.Errorf("scope %q is defined twice", s.Name)
+		}
 		e.scopes[s.Name] = s
 	}
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
+	scopes := scopesDocument(cfg.Scopes)
+	revision := sha256.New()
+	fmt.Fprintln(revision, scopes)
+
+	shipped, err := loadSource(policies.FS, revision)
+	if err == nil {
+		shipped.data = nil // the schema is not data
+		err = e.add(ctx, shipped, scopes, cfg)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("shipped policy: %w", err)
+	}
+	if cfg.PolicyDir != "" {
+		team, err := loadSource(os.DirFS(cfg.PolicyDir), revision)
+		if err == nil {
+			err = e.add(ctx, team, scopes, cfg)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("policy in %s: %w", cfg.PolicyDir, err)
+		}
+	}
+	e.revision = hex.EncodeToString(revision.Sum(nil)[:16])
 	return e, nil
 }
 
 // Scope returns the scope of that name.
-func (e *Engine) Scope(name string) (*Scope, bool) { s, ok := e.scopes[name]; return s, ok }
+func (e *Engine) Scope(name string) (*Scope, bool) {
+	s, ok := e.scopes[name]
+	return s, ok
+}
 
-// Revision returns a hash of the policy and its data.
-func (e *Engine) Revision() string { return "" }
+// Revision returns a hash of the policy, its data and the scopes.
+func (e *Engine) Revision() string { return e.revision }
 
-// Decide judges in.
-func (e *Engine) Decide(context.Context, *Input) Result { return Result{} }
+// Decide judges in. A request is first held to its scope's patterns and, if it
+// names an IP address, to the address guard. Then the policy is asked, about
+// each reading of the path, and any refusal refuses.
+func (e *Engine) Decide(ctx context.Context, in *Input) Result {
+	if !in.complete() {
+		return Refusal(fault.New(fault.PolicyError, "the input lacks what the stage %q is decided on", in.Stage))
+	}
+	scope, ok := e.scopes[in.Scope]
+	if !ok {
+		return Refusal(fault.New(fault.Forbidden, "there is no scope %.80q", in.Scope))
+	}
+	if in.Stage == StageRequest {
+		if err := scope.admit(in.Request); err != nil {
+			return Refusal(err)
+		}
+	}
+	result := Result{Allow: true}
+	for _, p := range e.policies {
+		q := p[in.Stage]
+		if q == nil {
+			continue
+		}
+		result = result.and(q.decide(ctx, in))
+		if !q.readsPath || in.Request == nil || !in.Request.URL.ambiguous {
+			continue
+		}
+		for _, path := range readings(in.Request.URL.Path()) {
+			if result.Allow && path != in.Request.URL.Path() {
+				result = result.and(q.decide(ctx, in.withPath(path)))
+			}
+		}
+	}
+	return result
+}
+
+func (in *Input) withPath(path string) *Input {
+	input, request := *in, *in.Request
+	request.URL = request.URL.withPath(path)
+	input.Request = &request
+	return &input
+}

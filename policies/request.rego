@@ -1,0 +1,26 @@
+# Every rule tests the stage first, so that each stage's cache key holds only
+# the fields that its own rules read. None reads the URL.
+package postern
+
+# TRACE and TRACK echo a request, with the credentials that the gateway added.
+deny contains {
+	"code": "policy_denied",
+	"message": sprintf("the method %s is never allowed", [method]),
+	"hint": "use an ordinary method, such as GET or POST",
+} if {
+	input.stage == "request"
+	method := upper(input.request.method)
+	method in {"TRACE", "TRACK", "DEBUG", "CONNECT"}
+}
+
+confirm contains "a WebSocket or other upgrade needs a person's approval" if {
+	input.stage == "request"
+	"write" in data.scopes[input.scope].confirm_actions
+	input.request.upgrade
+}
+
+confirm contains sprintf("a %s request needs a person's approval", [input.request.method]) if {
+	input.stage == "request"
+	"write" in data.scopes[input.scope].confirm_actions
+	not input.request.method in {"GET", "HEAD", "OPTIONS"}
+}
