@@ -1,0 +1,97 @@
+// Package approval keeps the actions and requests that wait for a person.
+//
+// An approval is good once, for exactly what was shown, and lapses on a timer.
+// It is never stored: what it is for lives in this process and ends with it.
+package approval
+
+import (
+	"time"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+)
+
+// A Status is where an approval stands. It only ever moves down this list.
+type Status string
+
+// The statuses of an approval.
+const (
+	Pending  Status = "pending"
+	Approved Status = "approved"
+	Used     Status = "used"
+	Refused  Status = "refused"
+	Lapsed   Status = "lapsed"
+)
+
+// A Request is what a person is asked to approve.
+type Request struct {
+	Agent   string `json:"agent"`
+	User    string `json:"user,omitempty"` // whom the agent acts for
+	Scope   string `json:"scope"`
+	Session string `json:"session,omitempty"`
+
+	// Description is Postern's own sentence. A page's words appear in it only
+	// in quotes, and are said to be the page's.
+	Description string   `json:"description"`
+	URL         string   `json:"url"`
+	Reasons     []string `json:"reasons"`
+
+	// Personal leaves the decision to User alone: the action uses their login.
+	Personal bool `json:"personal,omitempty"`
+	// Unattended keeps the request from being announced.
+	Unattended bool `json:"unattended,omitempty"`
+
+	// Binding is equal only for the same action on the same page and element.
+	// It is empty for a held HTTP request, which goes on by itself.
+	Binding string `json:"-"`
+	// Picture is the page as the agent left it, a JPEG with secrets masked.
+	Picture []byte `json:"-"`
+}
+
+// An Approval is a Request and what has become of it.
+type Approval struct {
+	ID string `json:"id"`
+	Request
+	Status    Status    `json:"status"`
+	DecidedBy string    `json:"decided_by,omitempty"`
+	Created   time.Time `json:"created_at"`
+	Expires   time.Time `json:"expires_at"`
+}
+
+// DecidableBy reports whether u may approve or refuse a.
+func (a *Approval) DecidableBy(u *config.User) bool {
+	if a.Personal {
+		return a.User == u.Name
+	}
+	return u.Has(config.Approver)
+}
+
+// Err tells an agent why a does not let it go on, or is nil if it does.
+func (a *Approval) Err() error {
+	var err *fault.Error
+	switch a.Status {
+	case Approved:
+		return nil
+	case Pending:
+		err = fault.New(fault.ConfirmationRequired, "a person must approve this: %s", a.Description).WithHint("%s", a.next())
+	case Refused:
+		err = fault.New(fault.Forbidden, "a person refused this: %s", a.Description)
+	case Used:
+		err = fault.New(fault.Forbidden, "the approval has been used").WithHint("repeat the action without approval_id to ask again")
+	default:
+		err = fault.New(fault.Forbidden, "the approval has lapsed").WithHint("repeat the action without approval_id to ask again")
+	}
+	err.ApprovalID = a.ID
+	return err
+}
+
+func (a *Approval) next() string {
+	switch {
+	case a.Unattended:
+		return "this agent is unattended, so nobody has been asked"
+	case a.Binding == "":
+		return "the request is held at the gateway, and goes on by itself once it is approved"
+	default:
+		return "once it is approved, repeat the action with this approval_id"
+	}
+}

@@ -1,0 +1,232 @@
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+	"time"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+	"postern/rules"
+)
+
+const (
+	// maxPending caps the open approvals of one session, or of one agent's
+	// proxy clients, so that a page cannot bury the approvers.
+	maxPending = 16
+	// remembered is how long a finished approval can still be looked up.
+	remembered = 10 * time.Minute
+)
+
+// Config connects a Board to the rest of Postern. Every field is required.
+type Config struct {
+	// Timeout is how long a person has to decide, and then the agent to act.
+	Timeout func() time.Duration
+	// Record puts an event in the decision log.
+	Record func(*rules.Input) error
+	// Announce tells people of a new approval. It must not block.
+	Announce func(Approval)
+}
+
+// A Board holds this process's approvals. It is safe for concurrent use.
+type Board struct {
+	cfg Config
+
+	mu      sync.Mutex
+	entries map[string]*entry
+}
+
+type entry struct {
+	Approval
+	decided chan struct{} // closed when it leaves Pending
+	timer   *time.Timer   // lapses it, and later forgets it
+}
+
+// NewBoard returns an empty Board.
+func NewBoard(cfg Config) *Board {
+	return &Board{cfg: cfg, entries: map[string]*entry{}}
+}
+
+// Ask opens an approval. An action that is already waiting is not asked twice.
+func (b *Board) Ask(r Request) (Approval, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	pending := 0
+	for _, e := range b.entries {
+		if e.Status != Pending || e.Agent != r.Agent || e.Session != r.Session {
+			continue
+		}
+		if r.Binding != "" && e.Binding == r.Binding {
+			return e.Approval, nil
+		}
+		pending++
+	}
+	timeout := b.cfg.Timeout()
+	if pending >= maxPending {
+		return Approval{}, fault.New(fault.RateLimited, "%d approvals are already waiting for a person", maxPending).WithRetry(timeout)
+	}
+
+	now := time.Now().UTC()
+	e := &entry{
+		Approval: Approval{ID: "apr_" + rand.Text(), Request: r, Status: Pending, Created: now, Expires: now.Add(timeout)},
+		decided:  make(chan struct{}),
+	}
+	if err := b.record(e, "approval_asked", r.Agent); err != nil {
+		return Approval{}, err
+	}
+	e.timer = time.AfterFunc(timeout, func() { b.expire(e) })
+	b.entries[e.ID] = e
+	if !r.Unattended {
+		b.cfg.Announce(e.Approval)
+	}
+	return e.Approval, nil
+}
+
+// Decide approves or refuses a pending approval in the name of a user.
+func (b *Board) Decide(id string, by *config.User, approve bool) (Approval, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	e, ok := b.entries[id]
+	switch {
+	case !ok:
+		return Approval{}, errUnknown
+	case !e.DecidableBy(by) && e.Personal:
+		return Approval{}, fault.New(fault.Forbidden, "this action uses another user's login, and only they can approve it")
+	case !e.DecidableBy(by):
+		return Approval{}, fault.New(fault.Forbidden, "user %q does not have the approver role", by.Name)
+	case e.Status != Pending:
+		return Approval{}, fault.New(fault.InvalidRequest, "the approval is no longer pending: it is %s", e.Status)
+	}
+	status := Refused
+	if approve {
+		status = Approved
+	}
+	if err := b.record(e, "approval_"+string(status), by.Name); err != nil {
+		return Approval{}, err
+	}
+	e.DecidedBy = by.Name
+	b.move(e, status)
+	return e.Approval, nil
+}
+
+// Redeem uses up an approval, if it was given to this session for binding.
+func (b *Board) Redeem(id, session, binding string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	e, ok := b.entries[id]
+	if !ok || e.Session != session {
+		return errUnknown
+	}
+	if e.Binding != binding {
+		return fault.New(fault.Forbidden, "the approval was for another action, page or element").
+			WithHint("repeat the action without approval_id to ask again")
+	}
+	if err := e.Err(); err != nil {
+		return err
+	}
+	if err := b.record(e, "approval_used", e.Agent); err != nil {
+		return err
+	}
+	b.move(e, Used)
+	return nil
+}
+
+// Await blocks until a held request's approval is decided, and uses it up.
+// If ctx ends first the approval lapses, as there is nothing left to approve.
+func (b *Board) Await(ctx context.Context, a Approval) error {
+	b.mu.Lock()
+	e, ok := b.entries[a.ID]
+	b.mu.Unlock()
+	if !ok {
+		return errUnknown
+	}
+	select {
+	case <-e.decided:
+	case <-ctx.Done():
+		b.mu.Lock()
+		b.lapse(e)
+		b.mu.Unlock()
+	}
+	return b.Redeem(a.ID, a.Session, "")
+}
+
+// Get returns an approval, or not_found.
+func (b *Board) Get(id string) (Approval, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e, ok := b.entries[id]; ok {
+		return e.Approval, nil
+	}
+	return Approval{}, errUnknown
+}
+
+// List returns the approvals that keep picks, oldest first.
+func (b *Board) List(keep func(*Approval) bool) []Approval {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	list := []Approval{}
+	for _, e := range b.entries {
+		if keep(&e.Approval) {
+			list = append(list, e.Approval)
+		}
+	}
+	slices.SortFunc(list, func(x, y Approval) int { return x.Created.Compare(y.Created) })
+	return list
+}
+
+// EndSession lapses what is still open of a session's approvals.
+func (b *Board) EndSession(session string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, e := range b.entries {
+		if e.Session == session {
+			b.lapse(e)
+		}
+	}
+}
+
+var errUnknown = fault.New(fault.NotFound, "there is no such approval")
+
+// expire runs when e's timer fires.
+func (b *Board) expire(e *entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case time.Now().Before(e.Expires): // it moved on while the timer was firing
+	case e.open():
+		b.lapse(e)
+	case time.Since(e.Expires) >= remembered:
+		delete(b.entries, e.ID)
+	}
+}
+
+func (e *entry) open() bool { return e.Status == Pending || e.Status == Approved }
+
+func (b *Board) lapse(e *entry) {
+	if e.open() {
+		_ = b.record(e, "approval_lapsed", "") // it lapses whether or not the log takes the news
+		b.move(e, Lapsed)
+	}
+}
+
+func (b *Board) move(e *entry, to Status) {
+	if e.Status == Pending {
+		close(e.decided)
+	}
+	e.Status, e.Picture, e.Expires = to, nil, time.Now().UTC()
+	next := remembered
+	if to == Approved {
+		next = b.cfg.Timeout()
+		e.Expires = e.Expires.Add(next)
+	}
+	e.timer.Reset(next)
+}
+
+func (b *Board) record(e *entry, name, by string) error {
+	return b.cfg.Record(&rules.Input{
+		Stage: rules.StageEvent, Agent: e.Agent, User: e.User, Scope: e.Scope, Session: e.Session,
+		Event: &rules.Event{Name: name, Subject: e.ID, By: by, Detail: e.Description},
+	})
+}
