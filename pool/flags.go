@@ -14,6 +14,10 @@ func networkFlags(proxy string) []string {
 	}
 }
 
+// utf8Names is the one variable that every browser gets. Without it Chromium
+// silently drops a file whose name is not ASCII.
+const utf8Names = "LC_CTYPE=C.UTF-8"
+
 // disabledFeatures call the browser's maker, or start processes for nothing.
 var disabledFeatures = []string{
 	"AutofillServerCommunication",
@@ -49,6 +53,11 @@ func (l *launcher) arguments(proxy, profile string) []string {
 	)
 	if l.LeafPin != "" {
 		args = append(args, "--ignore-certificate-errors-spki-list="+l.LeafPin)
+	}
+	if l.Confinement == Jail {
+		// On Linux that service has no sandbox to lose, and a process of its
+		// own costs 10 MB and an eighth of the start.
+		args = append(args, "--enable-features=NetworkServiceInProcess2")
 	}
 	if l.Profile == "" {
 		args = append(args, "--password-store=basic", "--use-mock-keychain", "--disable-extensions", "--disable-default-apps")

@@ -50,7 +50,7 @@ func becomeBrowser(argv []string) error {
 	}
 	unix.CloseOnExec(handoverFD)
 	unix.CloseOnExec(shimFD)
-	return fmt.Errorf("starting the browser: %w", unix.Exec(argv[0], argv, nil))
+	return fmt.Errorf("starting the browser: %w", unix.Exec(argv[0], argv, []string{utf8Names}))
 }
 
 // shimProgram returns this program as an open file, which the jail runs by its

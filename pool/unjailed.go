@@ -78,7 +78,7 @@ func (l *launcher) startUnjailed(_ context.Context, program string, devtools pip
 }
 
 func (l *launcher) environment(dir string) []string {
-	env := []string{"HOME=" + dir, "TMPDIR=" + dir}
+	env := []string{"HOME=" + dir, "TMPDIR=" + dir, utf8Names}
 	if l.Visible {
 		for _, name := range desktopVariables {
 			if value, ok := os.LookupEnv(name); ok {

@@ -91,9 +91,13 @@ func (c *Clamd) Scan(ctx context.Context, content io.Reader) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	v, err := at.scan(ctx, content)
+	var zips zipWatch
+	v, err := at.scan(ctx, io.TeeReader(content, &zips))
 	if err != nil {
 		return Verdict{}, unavailable(err)
+	}
+	if v.Status == Clean && zips.method != "" {
+		return Verdict{Unscannable, "it holds a zip member that the scanner cannot unpack (" + zips.method + ")"}, nil
 	}
 	return v, nil
 }

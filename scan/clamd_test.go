@@ -1,7 +1,9 @@
 package scan_test
 
 import (
+	"archive/zip"
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +65,27 @@ func TestVerdictsOfRealClamd(t *testing.T) {
 			wantStatus(t, c, tc.content, tc.want)
 			wantStatus(t, c, tc.content, tc.want) // now from clamd's cache
 		})
+	}
+}
+
+func TestZipMethodThatClamdSkips(t *testing.T) {
+	t.Parallel()
+	var buf bytes.Buffer
+	w := zip.NewWriter(&buf)
+	must(io.WriteString(must(w.CreateRaw(&zip.FileHeader{Name: "a", Method: 14, CompressedSize64: 50, UncompressedSize64: 99})), noise(50)))
+	w.Close()
+
+	c := scantest.Clamd(t, scan.ClamdConfig{})
+	wantStatus(t, c, buf.String(), scan.Unscannable)
+	wantStatus(t, c, zipOf("a", noise(50)), scan.Clean)
+	header := buf.String()[:12]
+	for _, padding := range []string{"", noise(40)} {
+		for cut := range header {
+			r := io.MultiReader(strings.NewReader(padding+header[:cut]), strings.NewReader(header[cut:]+padding))
+			if v := must(c.Scan(t.Context(), r)); v.Status != scan.Unscannable {
+				t.Errorf("a header that is read in two, at %d: %v", cut, v)
+			}
+		}
 	}
 }
 

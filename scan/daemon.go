@@ -128,6 +128,9 @@ func (d *daemon) run(ctx context.Context) error {
 		return err
 	}
 	defer p.stop()
+	if s, _ := d.get(); s.problem == nil { // else this would be said at each new try
+		d.log.Info("the virus scanner is loading its signatures", "folder", databaseDir)
+	}
 	d.set(state{loading: true})
 
 	loading, cancel := context.WithTimeout(ctx, loadTimeout)

@@ -58,7 +58,7 @@ func (q *Quarantine) adopt() error {
 	for _, f := range files {
 		if !q.inUse(f.ID) {
 			q.mu.Lock()
-			q.stalled[f.ID] += 0
+			q.stalled[f.ID] += 0 // present, with any count it had
 			q.mu.Unlock()
 		}
 	}

@@ -46,7 +46,7 @@ func ParseRef(s string) (Ref, error) {
 			return Ref{}, errors.New("vault: needs MOUNT/PATH#KEY, as in vault:kv/shop#password")
 		}
 	default:
-		return Ref{}, errors.New("a secret is given by reference, never by value: start with env:, file:, store: or vault:")
+		return Ref{}, errors.New("a secret is given by reference, never by value: use env:NAME, file:PATH, store:NAME or vault:MOUNT/PATH#KEY")
 	}
 	return Ref{source, name, key}, nil
 }

@@ -69,7 +69,7 @@ func (s *Server) Validate() error {
 	case s.Kubernetes != nil && s.Kubernetes.Role == "":
 		return errors.New("kubernetes needs role")
 	case slices.ContainsFunc(s.Refs(), func(r Ref) bool { return r.source == "vault" }):
-		return errors.New("the credentials for Vault cannot come from Vault: use env:, file: or store:")
+		return errors.New("the credentials for Vault cannot come from Vault: use an env:, file: or store: reference")
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func TestReadFollowsFileAndEnvironment(t *testing.T) {
 	v := must(New(Config{Dir: dir}))
 	longest := strings.Repeat("x", MaxValueBytes)
 	for text, want := range map[string]string{
-		"a": "a", "b\n": "b", "\uFEFFc\r\n": "c", " d \n\n": " d \n", "e\r": "e\r", "\uFEFF" + longest + "\r\n": longest,
+		"a": "a", "b\n": "b", "\uFEFFc\r\n": "c", "d d\n\n": "d d\n", "e\r": "e\r", "\uFEFF" + longest + "\r\n": longest,
 	} {
 		writeFile(t, dir, "pw", text)
 		wantValue(t, v, "file:pw", want)

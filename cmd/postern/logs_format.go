@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"postern/internal/audit"
+)
+
+// maxCellRunes keeps one long URL from burying a table. JSON and CSV have it all.
+const maxCellRunes = 200
+
+// decisionTable returns a function that writes an entry as a row. The columns
+// have fixed widths, so a row can be shown before the next one is known.
+func decisionTable(w io.Writer) func(audit.Entry) error {
+	const row = "%-20s  %-7s  %-8s  %-12s  %s\n"
+	headed := false
+	return func(e audit.Entry) error {
+		if !headed {
+			fmt.Fprintf(w, row, "TIME", "VERDICT", "STAGE", "AGENT", "WHAT")
+			headed = true
+		}
+		what := strings.TrimSpace(tableCell(e.Subject) + " " + tableCell(e.URL))
+		if e.Status != 0 {
+			what += " → " + strconv.Itoa(e.Status)
+		}
+		_, err := fmt.Fprintf(w, row, e.Time.UTC().Format(time.RFC3339), e.Verdict, tableCell(e.Stage), tableCell(cmp.Or(e.Agent, "-")), what)
+		for _, reason := range e.Reasons {
+			fmt.Fprintf(w, "%22s%s: %s\n", "", tableCell(cmp.Or(e.Code, string(e.Verdict))), tableCell(reason))
+		}
+		for _, warning := range e.Warnings {
+			fmt.Fprintf(w, "%22swarning: %s\n", "", tableCell(warning))
+		}
+		return err
+	}
+}
+
+func tableCell(s string) string {
+	if len(s) > maxCellRunes {
+		if runes := []rune(s); len(runes) > maxCellRunes {
+			s = string(runes[:maxCellRunes]) + "…"
+		}
+	}
+	return printable(s)
+}
+
+// decisionCSV returns a function that writes an entry as a row of CSV. A
+// csv.Writer adopts w as its own buffer, so flushing w is enough.
+func decisionCSV(w *bufio.Writer) func(audit.Entry) error {
+	out := csv.NewWriter(w)
+	_ = out.Write([]string{ // a failure shows again when w is flushed
+		"timestamp", "decision_id", "verdict", "stage", "agent", "user", "scope", "session",
+		"subject", "url", "host", "status", "code", "reasons", "warnings",
+	})
+	return func(e audit.Entry) error {
+		status := ""
+		if e.Status != 0 {
+			status = strconv.Itoa(e.Status)
+		}
+		row := []string{
+			e.Time.UTC().Format(time.RFC3339Nano), e.ID, string(e.Verdict), e.Stage, e.Agent, e.User, e.Scope, e.Session,
+			e.Subject, e.URL, e.Host, status, e.Code, strings.Join(e.Reasons, " | "), strings.Join(e.Warnings, " | "),
+		}
+		for i, text := range row {
+			row[i] = spreadsheetCell(text)
+		}
+		return out.Write(row)
+	}
+}
+
+// formula matches where a spreadsheet would start one: at the start of a cell
+// or, in the locales whose spreadsheets split lines there, after a semicolon.
+var formula = regexp.MustCompile(`(^|;)([\pZ"]*[-=+@＝＋－＠])`)
+
+// spreadsheetCell keeps text from being run as a formula.
+func spreadsheetCell(s string) string {
+	s = printable(s)
+	if s == "" || '0' <= s[0] && s[0] <= 'z' && s[0] != '=' && s[0] != '@' && !strings.Contains(s, ";") {
+		return s // nearly every cell, at a fraction of the cost
+	}
+	return formula.ReplaceAllString(s, "$1'$2")
+}
+
+func printSummary(w io.Writer, s *audit.Summary) {
+	const shown = 10
+	if s.Records == 0 {
+		fmt.Fprintln(w, "No records.")
+		return
+	}
+	fmt.Fprintf(w, "%s, from %s to %s\n", plural(s.Records, "record"), s.First.Format(time.RFC3339), s.Last.Format(time.RFC3339))
+	for _, part := range []struct {
+		title string
+		tally audit.Tally
+	}{
+		{"Verdicts", s.Verdicts}, {"Stages", s.Stages}, {"Agents", s.Agents}, {"Refusals", s.Codes}, {"Refused hosts", s.RefusedHosts},
+	} {
+		keys := slices.SortedFunc(maps.Keys(part.tally), func(a, b string) int {
+			return cmp.Or(cmp.Compare(part.tally[b], part.tally[a]), cmp.Compare(a, b))
+		})
+		if len(keys) > 0 {
+			fmt.Fprintf(w, "\n%s\n", part.title)
+		}
+		for _, key := range keys[:min(len(keys), shown)] {
+			fmt.Fprintf(w, "%9d  %s\n", part.tally[key], tableCell(key))
+		}
+		if len(keys) > shown {
+			fmt.Fprintf(w, "%9s  and %d more\n", "", len(keys)-shown)
+		}
+	}
+}

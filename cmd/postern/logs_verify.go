@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"postern/internal/audit"
+	"postern/internal/fault"
+)
+
+type verifyOptions struct {
+	dir, keyFile    string
+	checkpointFiles []string
+	json            bool
+}
+
+func logsVerifyCommand(flags *configFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check that no record was changed, removed or reordered",
+		Long: `Check the log's hash chains and signed checkpoints, offline, and name the first
+record that was changed, removed or reordered. The exit status is 1 if there is one.
+
+Whoever can write the data folder can also replace the key in it, or cut records
+off the end. So keep the public key and recent checkpoints somewhere else, and
+pass them here.`,
+		Example: `  postern logs key > postern.pub
+  postern logs checkpoint >> kept.jsonl
+  postern logs verify --dir ./copy-of-decisions --key postern.pub --checkpoint kept.jsonl`,
+		Args: cobra.NoArgs,
+	}
+	var opt verifyOptions
+	cmd.Flags().StringVar(&opt.dir, "dir", "", "the log's `FOLDER` (default decisions in the data folder)")
+	cmd.Flags().StringVar(&opt.keyFile, "key", "", "the `FILE` with the public key (default the data folder's own key)")
+	cmd.Flags().StringArrayVar(&opt.checkpointFiles, "checkpoint", nil, "a `FILE` of checkpoints that were kept elsewhere (repeatable)")
+	cmd.Flags().BoolVar(&opt.json, "json", false, "print a line of JSON for each chain")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := flags.load()
+		if err != nil {
+			return err
+		}
+		opt.dir = cmp.Or(opt.dir, cfg.Audit.Dir)
+		var key ed25519.PublicKey
+		if opt.keyFile != "" {
+			key, err = audit.ReadPublicKey(opt.keyFile)
+		} else {
+			key, err = ownPublicKey(cfg.Audit.KeyFile)
+		}
+		if err != nil {
+			return usageError(err)
+		}
+		return verifyLog(cmd, key, opt)
+	}
+	return cmd
+}
+
+func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) error {
+	var kept []audit.Checkpoint
+	for _, path := range opt.checkpointFiles {
+		more, err := audit.ReadCheckpoints(path)
+		if err != nil {
+			return usageError(err)
+		}
+		kept = append(kept, more...)
+	}
+	reports, err := audit.Verify(cmd.Context(), opt.dir, key, kept)
+	if err != nil {
+		return err
+	}
+	if len(reports) == 0 {
+		return fmt.Errorf("there is no decision log in %s", opt.dir)
+	}
+	broken := 0
+	for _, r := range reports {
+		if r.Problem != nil {
+			broken++
+		}
+		if !opt.json {
+			printChainReport(cmd.OutOrStdout(), r)
+		} else if err := printJSON(cmd.OutOrStdout(), r); err != nil {
+			return err
+		}
+	}
+	if broken > 0 {
+		return fmt.Errorf("the log is not intact: %d of %s failed", broken, plural(len(reports), "chain"))
+	}
+	return nil
+}
+
+func printChainReport(w io.Writer, r audit.ChainReport) {
+	if r.Problem != nil {
+		fmt.Fprintf(w, "FAILED  %s  %s\n", printable(r.Chain), printable(r.Problem.Error()))
+		return
+	}
+	state := "closed"
+	if !r.Closed {
+		state = "not closed (its process is running, or was killed)"
+	}
+	if r.Signed < r.Records {
+		state = fmt.Sprintf("the last %d not signed, %s", r.Records-r.Signed, state)
+	}
+	if r.Torn {
+		state += "; a torn line, as a crash leaves, was passed over"
+	}
+	fmt.Fprintf(w, "ok      %s  %s, %s\n", r.Chain, plural(r.Records, "record"), state)
+}
+
+func ownPublicKey(keyFile string) (ed25519.PublicKey, error) {
+	key, err := audit.PublicKeyOf(keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.NotFound, "there is no signing key at %s", keyFile).
+			WithHint("Postern makes it on first start; check --config and --data-dir")
+	}
+	return key, err
+}
+
+func logsKeyCommand(flags *configFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "key", Short: "Print the public key that verifies the log", Args: cobra.NoArgs}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := flags.load()
+		if err != nil {
+			return err
+		}
+		key, err := ownPublicKey(cfg.Audit.KeyFile)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), struct {
+				PublicKey string `json:"public_key"`
+			}{string(audit.MarshalPublicKey(key))})
+		}
+		_, err = cmd.OutOrStdout().Write(audit.MarshalPublicKey(key))
+		return err
+	}
+	return cmd
+}
+
+func logsCheckpointCommand(flags *configFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "checkpoint", Short: "Print each chain's latest signed checkpoint, to keep elsewhere", Args: cobra.NoArgs}
+	cmd.Flags().Bool("json", true, "print a line of JSON for each chain, which is the only form")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := flags.load()
+		if err != nil {
+			return err
+		}
+		latest, err := audit.LatestCheckpoints(cfg.Audit.Dir)
+		if err == nil && len(latest) == 0 {
+			return fmt.Errorf("there is no decision log in %s", cfg.Audit.Dir)
+		}
+		for _, c := range latest {
+			err = cmp.Or(err, printJSON(cmd.OutOrStdout(), c))
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,264 @@
+# Postern's config. Copy it to postern.hcl, edit it, and run `postern check`.
+#
+# A line that starts with // is a setting that is off. Its value is the default,
+# unless the comment says "such as". Relative paths are relative to this file.
+# Times are written "500ms", "90s", "10m" or "48h". A megabyte is 2^20 bytes.
+#
+# No secret is ever written here. A reference says where it is:
+#   "env:NAME"   "file:PATH"   "store:NAME" (`postern secret set`)   "vault:MOUNT/PATH#KEY"
+
+# Keys, the CA, the decision log and the quarantine. No agent may be able to read it.
+data_dir = "./data"
+
+# --- What may be reached -----------------------------------------------------
+
+scope "supplier" {
+  description = "Checks stock and places orders"
+
+  # [scheme://]host[:port][/path]. The host is a name, *.name or one IP address.
+  # In a path, * stays inside a segment and ** crosses them.
+  url_patterns = ["https://supplier.example.com/**"]
+
+  # For what pages load: GET, HEAD and OPTIONS only, and never a top page.
+  subresource_patterns = ["https://*.supplier-cdn.example.com/**"]
+
+  # Private ranges that the names above may resolve into, such as "10.20.0.0/16".
+  // private_networks = []
+
+  # For every response. Globs such as "image/*" work. An empty allowed list allows any.
+  // allowed_mime_types = []
+  blocked_mime_types = ["application/wasm"]
+
+  # Actions that wait for a person: submit, write, download, upload, pdf, eval.
+  confirm_actions = ["submit"]
+
+  # The secret blocks that this scope may use.
+  secrets = ["supplier"]
+
+  // allow_scripts = false # evaluate, init scripts and raw CDP
+  // idle_timeout  = "2m"  # a session that does nothing for so long ends
+  // max_duration  = "10m" # and so does any session at this age
+  // chunk_size    = 20000 # characters of snapshot or text in one reply
+
+  # A loopback port, such as this one, on which any local program gets this
+  # scope with no credentials. For Chrome's --proxy-server.
+  // proxy_port = 8090
+
+  # Without this block there are no downloads.
+  downloads {
+    max_mb             = 10                  # one file; default 100
+    total_mb           = 100                 # one session; default 500
+    allowed_mime_types = ["application/pdf"] # default any
+  }
+
+  # With this block the scope leaves only by upstream exits, such as these.
+  # An empty list allows any.
+  // exits {
+  //   pools     = ["office"]
+  //   countries = ["DE"]
+  // }
+}
+
+# --- Who may ask -------------------------------------------------------------
+
+# `postern token` prints a token and its token_sha256. No token fits the two
+# placeholders below.
+
+agent "restock" {
+  token_sha256 = "0000000000000000000000000000000000000000000000000000000000000001"
+  scopes       = ["supplier"] # the first is its default
+  max_sessions = 3            # default 4
+
+  // users      = []    # the users it may act for, with their saved logins
+  // unattended = false # true: it has nobody to ask, and needs a user's grant for a login
+
+  # These two default to agent_connections and requests_per_second in limits.
+  // max_connections     = 8192
+  // requests_per_second = 50000
+}
+
+user "ops" {
+  token_sha256 = "0000000000000000000000000000000000000000000000000000000000000002"
+
+  # approver decides on held actions, auditor reads the log, admin does all.
+  # A user with no role needs no token.
+  roles = ["approver", "auditor"]
+}
+
+# --- Secrets that agents use and never see -----------------------------------
+
+secret "supplier" {
+  origins  = ["https://supplier.example.com"] # the only sites that get it
+  username = "env:SUPPLIER_USER"
+  password = "store:supplier-password"
+  // totp  = "store:supplier-totp" # such as this: the seed of one-time codes
+
+  # Where the password may be sent. The default is anywhere on the origins.
+  submit_to = ["https://supplier.example.com/session"]
+
+  # The page gets a stand-in, which the gateway swaps for the password.
+  # "direct" types the real one, for pages that hash it themselves.
+  // mode = "stand-in"
+
+  # true allows a fill in a session that runs scripts. It needs submit_to, and
+  # the only field that is swapped, such as "password".
+  // scripted     = false
+  // submit_field = "password"
+
+  # For proxy clients: a header, such as this, that the gateway adds on the origins.
+  // header        = "Authorization"
+  // header_prefix = "Bearer "
+  // header_value  = "env:SUPPLIER_API_KEY"
+}
+
+# The age identity for store: references and saved logins, such as this one.
+# The default is one that Postern makes in the data folder.
+store {
+  // key_file = "/run/secrets/postern-store.key"
+}
+
+# HashiCorp Vault or OpenBao with a KV version 2 engine, such as this one.
+# Use exactly one of token, approle and kubernetes.
+// vault {
+//   address   = "https://vault.example.com:8200"
+//   namespace = "agents"
+//   ca_file   = "./vault-ca.pem" # in place of the system's roots
+//
+//   token = "env:VAULT_TOKEN"
+//
+//   approle {
+//     mount     = "approle"
+//     role_id   = "env:VAULT_ROLE_ID"
+//     secret_id = "file:/run/secrets/vault-secret-id"
+//   }
+//
+//   kubernetes {
+//     mount      = "kubernetes"
+//     role       = "postern"
+//     token_file = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+//   }
+// }
+
+logins {
+  // retry_after = "30m" # between attempts at one saved login, and after a failure
+}
+
+# --- People in the loop ------------------------------------------------------
+
+approvals {
+  // timeout = "60s" # an approval lapses after this
+}
+
+# A URL, such as this, that is told of approvals and private links. The secret signs each call.
+// webhook {
+//   url    = "https://hooks.example.com/postern"
+//   secret = "env:POSTERN_WEBHOOK_SECRET"
+// }
+
+# --- The server --------------------------------------------------------------
+
+listen {
+  proxy = "127.0.0.1:8080"
+  api   = "127.0.0.1:8081" # REST, MCP, CDP, /healthz, /readyz and /metrics
+
+  # Beyond loopback, both listeners need TLS, with files such as these,
+  // tls_cert_file = "./tls/cert.pem"
+  // tls_key_file  = "./tls/key.pem"
+  # unless something else protects the tokens on their way.
+  // allow_plaintext = false
+
+  # The start of the links that Postern gives out, such as this.
+  // public_url = "https://postern.example.com"
+}
+
+# Your own CA for intercepted HTTPS, in files such as these. The default is one
+# that Postern makes in the data folder; `postern ca` prints it.
+// ca {
+//   cert_file = "./ca/cert.pem"
+//   key_file  = "./ca/key.pem"
+// }
+
+policy {
+  // dir           = "./policies" # a folder such as this, with Rego to add to the shipped policy
+  // timeout       = "2s"         # one evaluation; past it the answer is no
+  // allow_network = false        # http.send and other built-ins that reach the network
+}
+
+decision_log {
+  // segment_mb = 64 # a file of this size is followed by a new one
+}
+
+scan {
+  # An outside clamd, such as this or "unix:///run/clamav/clamd.ctl". Without
+  # one Postern runs its own, on the system's signatures or those in database_dir.
+  // clamd        = "tcp://127.0.0.1:3310"
+  // database_dir = "/var/lib/clamav"
+
+  // keep_for  = "24h" # then a file and its record are deleted
+  // total_mb  = 10240 # all files in quarantine
+  // max_files = 20000
+}
+
+pool {
+  warm = 2 # browsers kept ready
+  max  = 8 # browsers at once
+
+  # "flags" does without the jail, where there are no namespaces. Postern never
+  # chooses that by itself.
+  // confinement = "jail"
+
+  # A name or a path, such as this. The default is the first that is found of
+  # the headless shell, Chromium and Chrome.
+  // browser = "chromium-headless-shell"
+
+  // queue         = 32    # sessions that may wait for a browser
+  // queue_timeout = "10s" # and for how long
+  // memory_mb     = 1536  # a browser that takes more is ended
+  // files_mb      = 512   # room for one browser's downloads, and again for its uploads
+
+  # One Chrome with a window, and a profile that lasts in a folder such as this.
+  # Both need confinement = "flags".
+  // visible     = false
+  // profile_dir = "./profile"
+}
+
+upstream {
+  # Fixed answers, such as this, ahead of DNS. The address guard still applies.
+  // hosts = { "shop.test" = "127.0.0.1" }
+
+  # Roots to trust beside the system's, in a file such as this.
+  // ca_file = "./corp-ca.pem"
+
+  # An upstream proxy, such as this, for the scopes that have an exits block.
+  // exit "frankfurt" {
+  //   url      = "socks5://exit.example.com:1080" # or http://, https://
+  //   pool     = "office"
+  //   country  = "DE"
+  //   username = "env:EXIT_USER"
+  //   password = "env:EXIT_PASSWORD"
+  //   resolve  = "local" # "remote" gives it the name, and with that the job of guarding addresses
+  // }
+}
+
+limits {
+  // header_kb = 64 # a request's headers
+  // url_kb    = 16 # a request's path and query
+
+  // header_timeout = "10s" # a client's TLS handshake, and its request headers
+  // stall_timeout  = "1m"  # a client that stops in mid-body, or stops reading
+  // idle_timeout   = "5m"  # a connection with no request on it
+
+  // agent_connections   = 8192  # for each agent
+  // browser_connections = 1024  # for each pooled browser
+  // requests_per_second = 50000 # for each agent
+
+  // connect_timeout  = "15s" # reaching an origin
+  // response_timeout = "15m" # an origin's response headers
+  // hold_timeout     = "30m" # fetching and scanning one held response
+
+  // hold_mb              = 100 # a held response that is not a download
+  // websocket_message_mb = 4   # a WebSocket message that has to be scrubbed
+  // api_body_mb          = 8   # the body of a call to the API
+
+  // drain_timeout = "30s" # what is under way gets so long to finish at shutdown
+}

@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"context"
+
+	"postern/internal/fault"
+	"postern/rules"
+	"postern/scan"
+	"postern/vault"
+)
+
+// A Client is whoever sends the requests on a [Link].
+type Client struct {
+	Agent, User, Scope, Session string
+
+	// Browser marks a pooled browser: what it says of a request counts as
+	// verified, and its downloads are filed and never handed to it.
+	Browser bool
+	// Jailed says that the listener is in another network namespace. If it is
+	// not, its address is one of Postern's own and no request may reach it.
+	Jailed bool
+	// ReadOnly refuses upgrades and any method but GET, HEAD and OPTIONS.
+	ReadOnly bool
+
+	Exit    ExitChoice
+	Secrets *vault.Wire // what the session filled in; may be nil
+
+	// Observe hears of each request and download, from many goroutines, before
+	// the client does. It must not block, and may be nil.
+	Observe func(Event)
+	Confirm ConfirmFunc
+}
+
+// A ConfirmFunc blocks until a person has decided on a request that the policy
+// holds for the given reasons, and returns nil if they approve. A nil
+// ConfirmFunc refuses.
+type ConfirmFunc func(ctx context.Context, in *rules.Input, reasons []string) error
+
+// An EventKind says what an [Event] reports.
+type EventKind int
+
+// A request ends in Answered or Refused; Refused follows Answered if the reply
+// is cut. A pooled browser's navigation that is a download has neither, but
+// DownloadStarted and then one of DownloadFiled and DownloadRefused.
+const (
+	Answered        EventKind = iota + 1 // the origin's reply goes to the client
+	Refused                              // refused or failed; see Err
+	DownloadStarted                      // File has only Name and URL
+	DownloadFiled                        // File is in quarantine, and may await its verdict
+	DownloadRefused                      // see Err
+)
+
+// An Event tells a session what became of a request. Its text is masked.
+type Event struct {
+	Kind         EventKind
+	ID           uint64 // the same in all the events of one request
+	Method, URL  string
+	ResourceType string
+	Navigation   bool // of a tab or a frame, or by <a download>
+	Status       int  // the origin's, or 0 if it gave none
+	DecisionID   string
+	Err          *fault.Error
+	File         scan.File
+}
+
+func (c *Client) owner() scan.Owner {
+	return scan.Owner{Agent: c.Agent, User: c.User, Scope: c.Scope, Session: c.Session}
+}
+
+func (c *Client) input(stage rules.Stage) rules.Input {
+	return rules.Input{Stage: stage, Agent: c.Agent, User: c.User, Scope: c.Scope, Session: c.Session}
+}

@@ -1,0 +1,172 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"postern/internal/fault"
+	"postern/rules"
+)
+
+// A listener is a way in: the proxy port, or a Link's socket.
+type listener struct {
+	net.Listener
+	g    *Gateway
+	link *Link // nil on the proxy port
+	open atomic.Int64
+}
+
+func (g *Gateway) listen(l net.Listener, link *Link) *listener {
+	in := &listener{Listener: l, g: g, link: link}
+	g.listeners.add(in)
+	return in
+}
+
+func (l *listener) serve() error {
+	defer l.g.listeners.remove(l)
+	if err := l.g.server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		raw, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		c := &conn{stallConn: stallConn{raw, l.g.limits.StallTimeout}, via: l}
+		open := l.open.Add(1)
+		l.g.conns.add(c)
+		// A connection past the quota is told so in answer to its first request.
+		// Those that send none must not pile up either.
+		if k := l.link; k == nil || k.ctx.Err() == nil && open <= 2*int64(k.peer.quota.conns.limit) {
+			return c, nil
+		}
+		c.Close()
+	}
+}
+
+// A stallConn fails a write that its other end does not take in time.
+type stallConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c stallConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// A conn is a client's connection, from accept to close.
+type conn struct {
+	stallConn
+	via    *listener
+	tunnel atomic.Pointer[tunnel]        // set once it carries one
+	last   atomic.Pointer[rules.Request] // the last request that was allowed
+
+	mu      sync.Mutex
+	counted *gauge // where it holds a place
+	closed  bool
+}
+
+// admit counts c against the quota of the first client that uses it.
+func (c *conn) admit(q *quota) *fault.Error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counted != nil || c.closed {
+		return nil
+	}
+	refusal := q.conns.take()
+	if refusal == nil {
+		c.counted = &q.conns
+	}
+	return refusal
+}
+
+// allowed notes what c is used for, so that a reload can tell whether an idle
+// tunnel is still of use. It keeps a copy, to let the exchange be collected.
+func (c *conn) allowed(req *rules.Request) {
+	if last := c.last.Load(); last == nil || last.URL != req.URL {
+		c.last.Store(new(*req))
+	}
+}
+
+func (c *conn) Close() error {
+	c.mu.Lock()
+	if !c.closed {
+		c.closed = true
+		c.counted.release()
+		c.via.open.Add(-1)
+		c.via.g.conns.remove(c)
+	}
+	c.mu.Unlock()
+	return c.Conn.Close()
+}
+
+// CloseWrite lets net/http end a reply ahead of the reset that an unread
+// request body would cause.
+func (c *conn) CloseWrite() error {
+	if w, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return w.CloseWrite()
+	}
+	return nil
+}
+
+// reset closes c so that the client sees an error and not an end.
+func (c *conn) reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if it is closed already
+	}
+	c.Close()
+}
+
+type connKey struct{}
+
+func connContext(ctx context.Context, c net.Conn) context.Context {
+	if t, ok := c.(*tunnel); ok {
+		c = t.outer
+	}
+	return context.WithValue(ctx, connKey{}, c)
+}
+
+// A handoff is the listener by which opened tunnels reach the server.
+type handoff struct {
+	conns  chan net.Conn
+	closed context.Context
+	close  context.CancelFunc
+}
+
+func newHandoff() *handoff {
+	h := &handoff{conns: make(chan net.Conn)}
+	h.closed, h.close = context.WithCancel(context.Background())
+	return h
+}
+
+func (h *handoff) give(c net.Conn) {
+	select {
+	case h.conns <- c:
+	case <-h.closed.Done():
+		c.Close()
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case c := <-h.conns:
+		return c, nil
+	case <-h.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error   { h.close(); return nil }
+func (h *handoff) Addr() net.Addr { return &net.UnixAddr{Net: "tunnel"} }

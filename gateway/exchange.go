@@ -1,0 +1,201 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"postern/internal/fault"
+	"postern/rules"
+	"postern/vault"
+)
+
+// An exchange is one request on its way through the pipeline. It belongs to
+// the handler's goroutine, or to that of a download that outlives the handler.
+// Others may read conn, login and req, and call cancel, once it is in
+// Gateway.exchanges.
+type exchange struct {
+	g     *Gateway
+	w     http.ResponseWriter
+	r     *http.Request
+	conn  *conn
+	st    *state
+	login login
+	peer  *peer
+	id    uint64
+
+	req        rules.Request
+	in         rules.Input // what is being decided, which a failure is recorded against
+	navigation bool
+	decisionID string
+	status     int
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	detach func() bool // frees ctx from the client's request; see begin
+
+	upload *upload
+	exit   *Exit
+
+	origin   string          // set only where there are secrets
+	injected *vault.Scrubber // for the header secrets that were added
+	fillable bool            // the session may fill in a secret of this origin
+
+	answered bool   // the client has its status line
+	download func() // if set, it takes the exchange over when the handler returns
+}
+
+func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{g: g, w: w, r: r, conn: r.Context().Value(connKey{}).(*conn), st: g.state.Load()}
+	x.req = rules.Request{Method: r.Method}
+	x.in = rules.Input{Stage: rules.StageRequest, Request: &x.req}
+	defer x.returned()
+	if err := x.serve(); err != nil {
+		x.fail(err)
+	}
+}
+
+func (x *exchange) serve() error {
+	tunnel, isConnect := x.conn.tunnel.Load(), x.r.Method == http.MethodConnect
+	if tunnel != nil {
+		x.login = tunnel.login
+	} else if x.conn.via.link == nil {
+		x.login = parseLogin(x.r.Header)
+	}
+	if !isConnect {
+		x.g.stats.requests.Add(1)
+	}
+	peer, forbidden := x.st.identify(x.conn, x.login)
+	malformed := x.parse(tunnel) // even a stranger's record says where it wanted to go
+	if peer == nil {
+		return forbidden
+	}
+	x.peer, x.id = peer, x.g.serial.Add(1)
+	x.in = peer.input(rules.StageRequest)
+	x.in.Request = &x.req
+
+	if refusal := x.conn.admit(peer.quota); refusal != nil {
+		x.w.Header().Set("Connection", "close")
+		return refusal
+	}
+	if isConnect && malformed == nil {
+		return x.connect()
+	}
+	x.describe()
+	if refusal := peer.quota.startRequest(); refusal != nil {
+		return refusal
+	}
+	x.begin()
+	switch {
+	case forbidden != nil:
+		return forbidden
+	case malformed != nil:
+		return malformed
+	}
+	resp, err := x.fetch(&x.req, x.upload) //nolint:bodyclose // respond closes it
+	if err != nil {
+		return err
+	}
+	return x.respond(resp)
+}
+
+// parse makes the request's URL canonical, within the limits on its size.
+func (x *exchange) parse(t *tunnel) (err error) {
+	r, limits := x.r, x.g.limits
+	if len(r.RequestURI) > limits.URLBytes {
+		return fault.New(fault.InvalidRequest, "the URL is longer than the limit of %d bytes", limits.URLBytes)
+	}
+	raw := r.RequestURI
+	switch relative := strings.HasPrefix(raw, "/"); {
+	case r.Method == http.MethodConnect:
+		raw = "https://" + r.Host
+	case relative && t != nil:
+		raw = t.origin(r.Host) + raw
+	case relative:
+		return fault.New(fault.InvalidRequest, "this port is a proxy, and takes only CONNECT and absolute URLs").
+			WithHint("Name it as the client's proxy. The API has a port of its own.")
+	}
+	upgrade := requestedUpgrade(r)
+	if x.req.Upgrade = upgrade != ""; upgrade == "websocket" && strings.HasPrefix(raw, "http") {
+		raw = "ws" + raw[len("http"):]
+	}
+	if x.req.URL, err = rules.ParseURL(raw); err != nil {
+		return err
+	}
+	if headerSize(r.Header) > limits.HeaderBytes {
+		return fault.New(fault.InvalidRequest, "the headers are larger than the limit of %d bytes", limits.HeaderBytes)
+	}
+	x.req.Headers = r.Header
+	if x.req.Upgrade && (upgrade != "websocket" || r.Method != http.MethodGet) {
+		return fault.New(fault.InvalidRequest, "the only upgrade that Postern passes is a GET to WebSocket")
+	}
+	if t != nil {
+		return t.agrees(x.req.URL)
+	}
+	return nil
+}
+
+// begin puts the exchange in flight, where a reload or a shutdown can end it.
+func (x *exchange) begin() {
+	if request := x.r.Context(); x.filesDownloads() {
+		x.ctx, x.cancel = context.WithCancelCause(context.WithoutCancel(request))
+		x.detach = context.AfterFunc(request, func() { x.cancel(context.Canceled) })
+	} else {
+		x.ctx, x.cancel = context.WithCancelCause(request)
+	}
+	if x.r.ContentLength != 0 {
+		x.upload = newUpload(x)
+	}
+	x.g.exchanges.add(x)
+	if now := x.g.state.Load(); now != x.st { // a reload has passed it by
+		x.st = now
+		if refusal := now.revoked(x.conn, x.login, nil); refusal != nil {
+			x.cancel(refusal)
+		}
+	}
+}
+
+// filesDownloads reports whether a download would go into quarantine with no
+// client waiting for it.
+func (x *exchange) filesDownloads() bool { return x.peer.Browser && x.navigation }
+
+// returned runs as the handler returns.
+func (x *exchange) returned() {
+	x.leaveUpload()
+	switch {
+	case x.download != nil:
+		go x.download()
+	case x.cancel != nil:
+		x.end()
+	}
+}
+
+func (x *exchange) end() {
+	if x.detach != nil {
+		x.detach()
+	}
+	x.cancel(context.Canceled)
+	x.peer.quota.requests.release()
+	x.g.exchanges.remove(x)
+}
+
+// decide judges in and records the result.
+func (x *exchange) decide(in rules.Input) (Decision, error) {
+	x.in = in
+	d, err := x.g.decide(x.ctx, x.st, &x.in, x.peer.Secrets)
+	x.decisionID = d.ID
+	return d, err
+}
+
+func (x *exchange) observe(e Event) {
+	if x.peer == nil || x.peer.Observe == nil {
+		return
+	}
+	e.ID, e.Method, e.URL = x.id, x.req.Method, maskURL(x.req.URL, x.peer.Secrets).String()
+	e.ResourceType, e.Navigation = x.req.ResourceType, x.navigation
+	e.Status, e.DecisionID = x.status, x.decisionID
+	if e.Err != nil {
+		e.DecisionID = e.Err.DecisionID
+	}
+	x.peer.Observe(e)
+}

@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+
+	"golang.org/x/net/http/httpguts"
+
+	"postern/internal/fault"
+	"postern/rules"
+)
+
+// fetch takes req from its decision to the origin's response headers. Every
+// request that leaves goes through here, those that the gateway makes up too.
+func (x *exchange) fetch(req *rules.Request, body *upload) (*http.Response, error) {
+	if err := x.authorize(req); err != nil {
+		return nil, err
+	}
+	out := x.outgoing(req, body)
+	if err := x.addSecrets(out, req.URL); err != nil {
+		return nil, err
+	}
+	if x.exit == nil {
+		var err error
+		if x.exit, err = x.st.pickExit(x.peer); err != nil {
+			return nil, err
+		}
+	}
+	way := route{scope: x.peer.Scope, exit: x.exit, h2c: x.r.ProtoMajor == 2 && !req.URL.Secure()}
+	resp, err := x.g.transport(x.st, way).RoundTrip(out)
+	if err != nil {
+		return nil, upstreamFailure(req.URL, err)
+	}
+	stripReply(resp.Header)
+	return resp, nil
+}
+
+// authorize returns nil once req is allowed, on record and, if need be,
+// approved.
+func (x *exchange) authorize(req *rules.Request) error {
+	x.in = x.peer.input(rules.StageRequest)
+	x.in.Request = req
+	if err := context.Cause(x.ctx); err != nil {
+		return err
+	}
+	if x.peer.ReadOnly && req.Writes() {
+		return fault.New(fault.PolicyDenied, "this session is read-only, so it makes no %s request and opens no WebSocket", req.Method).
+			WithHint("Only GET, HEAD and OPTIONS pass.")
+	}
+	d, err := x.decide(x.in)
+	if err != nil {
+		return err
+	}
+	x.conn.allowed(req)
+	if len(d.Confirm) == 0 {
+		return nil
+	}
+	if x.peer.Confirm == nil {
+		return fault.New(fault.ConfirmationRequired, "a person must approve this request (%s), and this client has nobody to ask", d.Confirm[0])
+	}
+	if err := x.peer.Confirm(x.ctx, maskInput(&x.in, x.peer.Secrets), d.Confirm); err != nil {
+		return err
+	}
+	x.st = x.g.state.Load() // a person takes long enough for a reload
+	return context.Cause(x.ctx)
+}
+
+// outgoing builds the request for the origin. It has the URL that was judged,
+// and no header that the client did not send.
+func (x *exchange) outgoing(req *rules.Request, body *upload) *http.Request {
+	h := make(http.Header, len(req.Headers)+1)
+	h["User-Agent"] = nil // or net/http adds its own
+	copyEndToEnd(h, req.Headers)
+	narrowEncodings(h)
+	if httpguts.HeaderValuesContainsToken(req.Headers["Te"], "trailers") {
+		h.Set("Te", "trailers")
+	}
+	if req.Upgrade {
+		h.Set("Connection", "Upgrade")
+		h.Set("Upgrade", "websocket")
+	}
+	out := http.Request{Method: req.Method, URL: req.URL.HTTP(), Host: req.URL.Authority(), Header: h}
+	if body != nil {
+		out.Body, out.ContentLength, out.Trailer = body, x.r.ContentLength, x.r.Trailer
+	}
+	return out.WithContext(context.WithValue(x.ctx, targetKey{}, &req.URL))
+}

@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"postern/internal/fault"
+	"postern/rules"
+	"postern/scan"
+)
+
+// DecideFile judges f as it now stands at the policy's file stage, and records
+// the result. Give it to the quarantine's OnVerdict, and call it before each
+// hand-over.
+func (g *Gateway) DecideFile(ctx context.Context, f scan.File) error {
+	_, err := g.Decide(ctx, fileInput(f))
+	return err
+}
+
+func fileInput(f scan.File) *rules.Input {
+	return &rules.Input{
+		Stage: rules.StageFile,
+		Agent: f.Owner.Agent, User: f.Owner.User, Scope: f.Owner.Scope, Session: f.Owner.Session,
+		File: &rules.File{
+			Name: f.Name, MIME: f.MIME, Size: f.Size, SHA256: f.SHA256, URL: f.URL,
+			ScanStatus: string(f.Status), Direction: string(f.Direction),
+		},
+	}
+}
+
+// Save files what the browser saved, under the rules for any download. If the
+// session has these bytes on file already, it returns that record. The file
+// may still await its verdict.
+func (k *Link) Save(ctx context.Context, name, url string, content io.Reader) (scan.File, error) {
+	in := k.peer.intake(name, url)
+	f, err := k.g.file(ctx, in, content)
+	if err == nil {
+		return f, nil
+	}
+	refusal := fault.From(err)
+	if refusal.DecisionID == "" {
+		about := scan.File{Owner: in.Owner, Name: in.Name, URL: in.URL, Direction: scan.Download, Status: scan.Scanning}
+		refusal = k.g.refuse(fileInput(about), refusal, nil)
+	}
+	return f, refusal
+}
+
+func (p *peer) intake(name, url string) scan.Intake {
+	return scan.Intake{Owner: p.owner(), Name: scan.CleanName(p.Secrets.Mask(name)), URL: p.Secrets.Mask(url)}
+}
+
+// file puts a download in quarantine, within its scope's caps and if the
+// policy takes it.
+func (g *Gateway) file(ctx context.Context, in scan.Intake, content io.Reader) (scan.File, error) {
+	scope, err := g.state.Load().scope(in.Owner.Scope)
+	if err != nil {
+		return scan.File{}, err
+	}
+	if scope.Downloads == nil {
+		return scan.File{}, fault.New(fault.DownloadsDisabled, "this is a download, and scope %q allows none", scope.Name).
+			WithHint("add a downloads block to scope %q", scope.Name)
+	}
+	in.MaxBytes, in.TotalBytes = scope.Downloads.MaxBytes, scope.Downloads.TotalBytes
+	f, err := g.cfg.Quarantine.Put(ctx, in, content)
+	switch {
+	case err != nil:
+		return scan.File{}, err
+	case f.Refusal != nil:
+		return f, f.Refusal
+	case f.Status != scan.Scanning: // it was judged when it first came
+		return f, nil
+	}
+
+	ctx = context.WithoutCancel(ctx) // the file is there, whether or not its client still is
+	refusal := g.DecideFile(ctx, f)
+	if refusal == nil {
+		return f, nil
+	}
+	if fault.From(refusal).Code.Status() == http.StatusForbidden {
+		f, err = g.cfg.Quarantine.Refuse(ctx, f.ID, refusal)
+	} else {
+		f, err = scan.File{}, g.cfg.Quarantine.Remove(ctx, f.ID)
+	}
+	if err != nil {
+		g.cfg.Logger.Error("a refused file could not be deleted", "error", err)
+	}
+	return f, refusal
+}

@@ -1,0 +1,161 @@
+// Package gateway is Postern's forward proxy, the only way out for an agent's
+// web traffic. It ends each client's TLS, and takes every request through
+//
+//	who → canonical URL → patterns and policy → record → secrets in → address guard → origin
+//
+// and every reply through
+//
+//	secrets out → sniff → policy → record → hold and scan → client
+//
+// An error at any step refuses.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"postern/rules"
+	"postern/scan"
+	"postern/vault"
+)
+
+// A Recorder is the decision log. The record is written when Record returns.
+type Recorder interface {
+	Record(in *rules.Input, res rules.Result, revision string) (decisionID string, err error)
+}
+
+// A Resolver looks up names, as a [net.Resolver] does.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// A Dialer opens connections, as a [net.Dialer] does. For an origin it is
+// given only a literal address that the guard has passed.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Config is what a Gateway keeps for life. Its first four fields are required.
+type Config struct {
+	CA         *CA
+	Log        Recorder
+	Quarantine *scan.Quarantine
+	Vault      *vault.Vault
+
+	Limits   Limits
+	Confirm  ConfirmFunc // for clients of the proxy port
+	Logger   *slog.Logger
+	Resolver Resolver
+	Dialer   Dialer
+}
+
+// A Gateway is the proxy. Its methods are safe for concurrent use.
+type Gateway struct {
+	cfg     Config
+	limits  Limits
+	server  *http.Server // serves every listener, and the inside of every tunnel
+	tunnels *handoff
+	tls     *tls.Config
+	noise   *rate.Limiter // see refuseFlood
+	stats   counters
+	serial  atomic.Uint64
+
+	reloading sync.Mutex
+	state     atomic.Pointer[state]
+
+	listeners set[*listener]
+	conns     set[*conn]
+	exchanges set[*exchange]
+	upstreams set[*upstreamConn]
+	quotas    sync.Map // agent's name → *quota
+}
+
+// New returns a Gateway that serves nothing until Serve or Attach is called.
+// Shutdown releases it.
+func New(cfg Config, settings Settings) (*Gateway, error) {
+	if cfg.CA == nil || cfg.Log == nil || cfg.Quarantine == nil || cfg.Vault == nil {
+		return nil, errors.New("gateway: Config needs a CA, a Log, a Quarantine and a Vault")
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = slog.New(slog.DiscardHandler)
+	}
+	if cfg.Resolver == nil {
+		cfg.Resolver = net.DefaultResolver
+	}
+	if cfg.Dialer == nil {
+		cfg.Dialer = new(net.Dialer)
+	}
+	g := &Gateway{
+		cfg:     cfg,
+		limits:  cfg.Limits.withDefaults(),
+		tunnels: newHandoff(),
+		tls:     interceptConfig(cfg.CA),
+		noise:   rate.NewLimiter(floodRecordsPerSecond, floodRecordsBurst),
+	}
+	if err := g.Reload(settings); err != nil {
+		return nil, err
+	}
+
+	// A tunnel's TLS is undone before the server sees it, so to the server all
+	// HTTP/2 is unencrypted.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	g.server = &http.Server{
+		Handler:           http.HandlerFunc(g.serveHTTP),
+		Protocols:         &protocols,
+		ConnContext:       connContext,
+		ReadHeaderTimeout: g.limits.HeaderTimeout,
+		IdleTimeout:       g.limits.IdleTimeout,
+		// Up to here we refuse by name; past it net/http answers 431.
+		MaxHeaderBytes:               2 * (g.limits.HeaderBytes + g.limits.URLBytes),
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+	}
+	go g.server.Serve(g.tunnels) //nolint:errcheck // a handoff fails only by being closed
+	return g, nil
+}
+
+// Serve runs the proxy port on l, where a client signs in with a scope's name
+// and an agent's token as Basic credentials. It returns nil after Shutdown.
+// A TLS listener must offer HTTP/1.1 alone.
+func (g *Gateway) Serve(l net.Listener) error {
+	return g.listen(l, nil).serve()
+}
+
+// drainPoll is how often Shutdown looks for work that net/http does not track:
+// WebSockets, and downloads whose request has been answered.
+const drainPoll = 20 * time.Millisecond
+
+// Shutdown closes all listeners and lets requests in flight finish. When ctx
+// ends it cuts what is left, and returns ctx's error.
+func (g *Gateway) Shutdown(ctx context.Context) error {
+	err := g.server.Shutdown(ctx)
+	for err == nil && g.exchanges.len() > 0 {
+		select {
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-time.After(drainPoll):
+		}
+	}
+	for _, x := range g.exchanges.all() {
+		x.cancel(context.Canceled)
+	}
+	for _, c := range g.conns.all() {
+		c.Close()
+	}
+	for _, c := range g.upstreams.all() {
+		c.Close()
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package gateway
+
+import (
+	"iter"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// hopByHop reports whether a header, by its canonical name, is about one
+// connection and so goes no further.
+func hopByHop(name string) bool {
+	switch name {
+	case "Connection", "Proxy-Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+		"Proxy-Authenticate", "Proxy-Authorization", "Http2-Settings", "Host":
+		return true
+	}
+	return false
+}
+
+// copyEndToEnd copies all but the hop-by-hop headers. It shares their values.
+func copyEndToEnd(dst, src http.Header) {
+	named := src["Connection"]
+	for name, values := range src {
+		if !hopByHop(name) && !httpguts.HeaderValuesContainsToken(named, name) {
+			dst[name] = values
+		}
+	}
+}
+
+// stripReply removes what an origin may not say: Proxy-Status would forge a
+// refusal, and Alt-Svc sends the client where the gateway is not.
+func stripReply(h http.Header) {
+	delete(h, "Proxy-Status")
+	delete(h, "Alt-Svc")
+}
+
+// requestedUpgrade returns the protocol that r asks for, in lower case. An
+// offer of h2c, which some clients make with every request, is just declined.
+func requestedUpgrade(r *http.Request) string {
+	if !httpguts.HeaderValuesContainsToken(r.Header["Connection"], "upgrade") {
+		return ""
+	}
+	if protocol := strings.ToLower(r.Header.Get("Upgrade")); protocol != "h2c" {
+		return protocol
+	}
+	return ""
+}
+
+// narrowEncodings keeps the origin from choosing a coding that we could not
+// look into.
+func narrowEncodings(h http.Header) {
+	var kept []string
+	narrowed := false
+	for offer := range listItems(h["Accept-Encoding"]) {
+		coding, _, _ := strings.Cut(offer, ";")
+		switch strings.ToLower(strings.TrimSpace(coding)) {
+		case "gzip", "deflate", "br", "zstd", "identity":
+			kept = append(kept, offer)
+		default:
+			narrowed = true
+		}
+	}
+	if !narrowed {
+		return
+	}
+	if len(kept) == 0 {
+		kept = []string{"identity"}
+	}
+	h.Set("Accept-Encoding", strings.Join(kept, ", "))
+}
+
+// contentEncoding returns all the codings of a body, or "" if it has none.
+func contentEncoding(h http.Header) string {
+	if codings := strings.Join(h["Content-Encoding"], ","); !strings.EqualFold(codings, "identity") {
+		return codings
+	}
+	return ""
+}
+
+func listItems(values []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, value := range values {
+			for item := range strings.SplitSeq(value, ",") {
+				if item = strings.TrimSpace(item); item != "" && !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func headerSize(h http.Header) (size int) {
+	for name, values := range h {
+		for _, value := range values {
+			size += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	return size
+}

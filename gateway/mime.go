@@ -1,0 +1,121 @@
+package gateway
+
+import (
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"postern/rules"
+)
+
+const (
+	octetStream = "application/octet-stream"
+	htmlType    = "text/html"
+)
+
+// declaredType returns a response's type in lower case, without parameters. Of
+// several it is the last, which is the one that a browser goes by.
+func declaredType(h http.Header) string {
+	values := h["Content-Type"]
+	if len(values) == 0 {
+		return ""
+	}
+	name, _, _ := strings.Cut(values[len(values)-1], ";")
+	name = name[strings.LastIndexByte(name, ',')+1:]
+	const maxTypeBytes = 255 // RFC 6838
+	if len(name) > maxTypeBytes {
+		return octetStream
+	}
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// isAttachment reads Content-Disposition as browsers do: any disposition but
+// inline means saving.
+func isAttachment(h http.Header) bool {
+	for _, value := range h["Content-Disposition"] {
+		kind, _, _ := strings.Cut(value, ";")
+		if kind = strings.TrimSpace(kind); kind != "" && !strings.EqualFold(kind, "inline") && !strings.Contains(kind, "=") {
+			return true
+		}
+	}
+	return false
+}
+
+// fileName returns the name that a response would be saved under.
+func fileName(h http.Header, u rules.URL) string {
+	if _, params, err := mime.ParseMediaType(h.Get("Content-Disposition")); err == nil && params["filename"] != "" {
+		return params["filename"]
+	}
+	name := path.Base(u.Path())
+	if unescaped, err := url.PathUnescape(name); err == nil {
+		return unescaped
+	}
+	return name
+}
+
+// isEventStream reports whether t is a type whose body may never come unless
+// the client has the headers first.
+func isEventStream(t string) bool {
+	switch t {
+	case "text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl",
+		"application/json-seq", "application/stream+json":
+		return true
+	}
+	return strings.HasPrefix(t, "application/grpc")
+}
+
+func isJSONOrScript(t string) bool {
+	switch t {
+	case "application/json", "text/json", "text/javascript", "application/javascript",
+		"application/x-javascript", "text/ecmascript", "application/ecmascript":
+		return true
+	}
+	return strings.HasSuffix(t, "+json")
+}
+
+// isMedia reports whether t is an image, a font, audio, video or wasm.
+func isMedia(t string) bool {
+	switch t {
+	case "application/wasm", "application/ogg", "application/vnd.ms-fontobject",
+		"application/vnd.apple.mpegurl", "application/x-mpegurl":
+		return true
+	}
+	for _, prefix := range [...]string{"image/", "font/", "audio/", "video/", "application/font-", "application/x-font-"} {
+		if strings.HasPrefix(t, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// isWebType reports whether t is what pages and protocols are made of, and so
+// no download by itself.
+func isWebType(t string) bool {
+	switch t {
+	case htmlType, "text/css", "text/plain", "text/xml", "application/xml":
+		return true
+	}
+	return strings.HasSuffix(t, "+xml") || strings.HasPrefix(t, "application/x-git-") ||
+		isJSONOrScript(t) || isMedia(t) || isEventStream(t)
+}
+
+// isDownload is the design's rule for a response whose bytes are not those of
+// a file.
+func (x *exchange) isDownload(facts *rules.Response) bool {
+	if x.req.Verified && x.req.Subresource() && !x.navigation {
+		// APIs mark JSON as an attachment to keep browsers from showing it.
+		byScript := x.req.ResourceType == typeEmpty || x.req.ResourceType == typeOther
+		return facts.Attachment && byScript && !isJSONOrScript(facts.MIME)
+	}
+	switch {
+	case facts.Attachment:
+		return true
+	case facts.MIME == "":
+		return !isWebType(facts.SniffedMIME)
+	case facts.MIME == octetStream: // servers call what they do not know this, fonts above all
+		return x.navigation || !isMedia(facts.SniffedMIME)
+	}
+	return !isWebType(facts.MIME)
+}

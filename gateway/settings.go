@@ -1,0 +1,153 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	"postern/internal/fault"
+	"postern/rules"
+	"postern/vault"
+)
+
+// Settings are what a reload can change. They must not be written to once a
+// Gateway has them.
+type Settings struct {
+	Engine   *rules.Engine
+	Agents   []Agent
+	Secrets  []*vault.Secret
+	Upstream Upstream
+	// Reserved lists, as host:port, Postern's other listeners and its backends,
+	// which no request may reach. A wildcard host stands for all of this
+	// machine's addresses. The gateway adds its own listeners and the exits.
+	Reserved []string
+}
+
+// An Agent may use the proxy port.
+type Agent struct {
+	Name        string
+	TokenSHA256 [sha256.Size]byte
+	Scopes      []string // the first is its default
+}
+
+// A state is one generation of Settings and what follows from them. Requests
+// take it from Gateway.state, and it never changes but to gain transports.
+type state struct {
+	Settings
+	accounts   []account
+	own        []endpoint
+	exits      map[string][]*Exit // by scope
+	transports sync.Map           // route → *http.Transport
+}
+
+// Reload puts new settings in force, and ends the streams and tunnels that
+// they would refuse. After an error the old ones stay.
+func (g *Gateway) Reload(settings Settings) error {
+	st, err := g.newState(settings)
+	if err != nil {
+		return fmt.Errorf("gateway: %w", err)
+	}
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	if old := g.state.Swap(st); old != nil {
+		for _, t := range old.transports.Range {
+			t.(*http.Transport).CloseIdleConnections()
+		}
+		g.revoke(st)
+	}
+	return nil
+}
+
+func (g *Gateway) newState(settings Settings) (*state, error) {
+	if settings.Engine == nil {
+		return nil, errors.New("the settings have no Engine")
+	}
+	st := &state{Settings: settings}
+	for _, agent := range settings.Agents {
+		st.accounts = append(st.accounts, g.newAccount(agent))
+	}
+	for _, address := range settings.Reserved {
+		own, err := parseEndpoint(address)
+		if err != nil {
+			return nil, fmt.Errorf("reserved: %w", err)
+		}
+		st.own = append(st.own, own)
+	}
+	return st, st.loadExits()
+}
+
+func (st *state) scope(name string) (*rules.Scope, error) {
+	scope, ok := st.Engine.Scope(name)
+	if !ok {
+		return nil, fault.New(fault.Forbidden, "there is no scope %q", name)
+	}
+	return scope, nil
+}
+
+// revoke ends whatever is open that st would not have let begin.
+func (g *Gateway) revoke(st *state) {
+	ctx, cancel := context.WithTimeout(context.Background(), g.limits.ConnectTimeout)
+	defer cancel()
+
+	stillServed := make(map[*conn]bool)
+	for _, x := range g.exchanges.all() {
+		if refusal := st.revoked(x.conn, x.login, &x.req); refusal != nil {
+			x.cancel(refusal)
+		} else {
+			stillServed[x.conn] = true
+		}
+	}
+	for _, c := range g.conns.all() {
+		t := c.tunnel.Load()
+		if t == nil || stillServed[c] {
+			continue
+		}
+		if st.revoked(c, t.login, c.last.Load()) != nil {
+			c.reset()
+		}
+	}
+	for _, c := range g.upstreams.all() {
+		if c.stillAllowed(ctx, st) != nil {
+			c.Close()
+		}
+	}
+}
+
+// revoked returns the reason why st refuses a client, or a request of its
+// that was allowed before; req may be nil.
+func (st *state) revoked(c *conn, who login, req *rules.Request) *fault.Error {
+	p, err := st.identify(c, who)
+	if err != nil {
+		return fault.From(err)
+	}
+	if req == nil {
+		return nil
+	}
+	in := p.input(rules.StageRequest)
+	in.Request = req
+	// A policy that fails has not changed its mind, and the request has its
+	// decision. New ones are refused.
+	if res := st.Engine.Decide(context.Background(), &in); res.Code != fault.PolicyError {
+		return res.Err()
+	}
+	return nil
+}
+
+// secretsAt returns the secrets of a scope that belong to origin.
+func (st *state) secretsAt(scopeName, origin string) []*vault.Secret {
+	scope, ok := st.Engine.Scope(scopeName)
+	if !ok {
+		return nil
+	}
+	var found []*vault.Secret
+	for _, s := range st.Secrets {
+		if slices.Contains(scope.Secrets, s.Name) && s.Allows(origin) {
+			found = append(found, s)
+		}
+	}
+	return found
+}

@@ -1,0 +1,194 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"postern/internal/fault"
+	"postern/rules"
+)
+
+// A tunnel is the inside of a CONNECT, in plain text. Opening one reaches no
+// origin and needs no decision: a browser loses the body of a refused CONNECT,
+// so each request is judged, and refused, inside.
+type tunnel struct {
+	net.Conn
+	outer  *conn
+	login  login
+	target rules.URL // only its host and port count
+	secure bool
+	sni    string
+}
+
+const tlsHandshakeRecord = 0x16
+
+func interceptConfig(ca *CA) *tls.Config {
+	return &tls.Config{
+		MinVersion:                  tls.VersionTLS12,
+		NextProtos:                  []string{"h2", "http/1.1"},
+		DynamicRecordSizingDisabled: true,
+		// A client whose SNI is not its target gets the certificate it asks for,
+		// so that it can read the refusal.
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if hello.ServerName != "" {
+				return ca.leaf(strings.ToLower(hello.ServerName))
+			}
+			return ca.leaf(hello.Conn.(*replayConn).host)
+		},
+	}
+}
+
+// connect answers a CONNECT, and hands its inside back to the server.
+func (x *exchange) connect() error {
+	if x.r.ProtoMajor != 1 || x.conn.tunnel.Load() != nil {
+		return fault.New(fault.InvalidRequest, "CONNECT works only over HTTP/1.1, and not inside a tunnel")
+	}
+	_, buffered, err := http.NewResponseController(x.w).Hijack()
+	if err != nil {
+		return err
+	}
+	x.answered = true
+	pipelined, _ := buffered.Peek(buffered.Reader.Buffered())
+	t := &tunnel{outer: x.conn, login: x.login, target: x.req.URL}
+	x.conn.tunnel.Store(t)
+	if err := t.open(x.g, bytes.Clone(pipelined)); err != nil {
+		if refusal, ok := errors.AsType[*fault.Error](err); ok {
+			refusal = x.g.refuseFlood(&x.in, refusal)
+			x.g.stats.refused(refusal.Code)
+			if t.Conn != nil {
+				writeRawRefusal(t, refusal)
+			}
+		}
+		x.conn.Close()
+		return nil
+	}
+	x.g.tunnels.give(t)
+	return nil
+}
+
+// open ends the client's TLS, if it speaks any, and waits for the first line
+// of HTTP. An error that is not a fault means that the client left.
+func (t *tunnel) open(g *Gateway, pipelined []byte) error {
+	if _, err := io.WriteString(t.outer, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return err
+	}
+	in := &replayConn{Conn: t.outer, unread: pipelined, host: t.target.Host()}
+	if err := in.await(g.limits); err != nil {
+		return err
+	}
+	if t.secure = in.unread[0] == tlsHandshakeRecord; t.secure {
+		secured := tls.Server(in, g.tls)
+		if err := secured.Handshake(); err != nil {
+			return handshakeFailure(err)
+		}
+		t.sni = secured.ConnectionState().ServerName
+		in = &replayConn{Conn: secured}
+		if err := in.await(g.limits); err != nil {
+			return err
+		}
+	}
+	t.Conn = in
+	if !in.speaksHTTP(g.server.MaxHeaderBytes) {
+		return fault.New(fault.InvalidRequest, "the tunnel to %s does not carry HTTP", t.target.HostPort()).
+			WithHint("Postern passes only HTTP, HTTPS and WebSocket, whose requests it can judge.")
+	}
+	return in.SetReadDeadline(time.Time{})
+}
+
+func handshakeFailure(err error) error {
+	op, isOp := errors.AsType[*net.OpError](err)
+	if errors.Is(err, io.EOF) || isOp && (op.Op == "read" || op.Op == "write") {
+		return err
+	}
+	return fault.New(fault.InvalidRequest, "the client's TLS handshake failed: %v", err).
+		WithHint("The client must trust the certificate that `postern ca` prints.")
+}
+
+// origin returns the origin that a request with this Host header means.
+func (t *tunnel) origin(host string) string {
+	if host == "" { // HTTP/1.0
+		host = t.target.HostPort()
+	}
+	if t.secure {
+		return "https://" + host
+	}
+	return "http://" + host
+}
+
+// agrees checks a request against the tunnel that it came through. Otherwise a
+// client could name one host to us and another to whatever else watches it.
+func (t *tunnel) agrees(u rules.URL) error {
+	switch {
+	case t.sni != "" && !strings.EqualFold(t.sni, t.target.Host()):
+		return fault.New(fault.HostMismatch, "the tunnel goes to %s, but its TLS names %q", t.target.HostPort(), t.sni)
+	case u.Host() != t.target.Host() || u.Port() != t.target.Port() || u.Secure() != t.secure:
+		return fault.New(fault.HostMismatch, "the tunnel goes to %s, but the request is for %s", t.target.HostPort(), u.Origin())
+	}
+	return nil
+}
+
+// A replayConn gives back the bytes that were read ahead from its Conn.
+type replayConn struct {
+	net.Conn
+	unread []byte
+	host   string // for the certificate of a client that sends no SNI
+}
+
+const readAheadStep = 2 << 10
+
+func (c *replayConn) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
+	}
+	return n, nil
+}
+
+func (c *replayConn) readAhead() error {
+	c.unread = slices.Grow(c.unread, readAheadStep)
+	n, err := io.ReadAtLeast(c.Conn, c.unread[len(c.unread):cap(c.unread)], 1)
+	c.unread = c.unread[:len(c.unread)+n]
+	return err
+}
+
+// await waits for a first byte, which a browser that connects ahead of need
+// may be slow to send, and sets the deadline for the rest.
+func (c *replayConn) await(l Limits) error {
+	if len(c.unread) == 0 {
+		if err := c.SetReadDeadline(time.Now().Add(l.IdleTimeout)); err != nil {
+			return err
+		}
+		if err := c.readAhead(); err != nil {
+			return err
+		}
+	}
+	return c.SetReadDeadline(time.Now().Add(l.HeaderTimeout))
+}
+
+// speaksHTTP reports whether the first line is a request line or the HTTP/2
+// preface. A line too long for us is left for the server to refuse.
+func (c *replayConn) speaksHTTP(maxLine int) bool {
+	for i := 0; i < maxLine; i++ {
+		if i == len(c.unread) && c.readAhead() != nil {
+			return false
+		}
+		switch b := c.unread[i]; {
+		case b == '\r' || b == '\n':
+			version := string(c.unread[max(0, i-len(" HTTP/1.1")):i])
+			return version == " HTTP/1.1" || version == " HTTP/1.0" || version == " HTTP/2.0"
+		case b < ' ':
+			return false
+		}
+	}
+	return true
+}

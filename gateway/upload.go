@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"postern/internal/fault"
+)
+
+// An upload is a request's body on its way to the origin. The transport reads
+// it from a goroutine of its own, perhaps after the handler has returned.
+type upload struct {
+	x        *exchange
+	complete atomic.Bool
+	timedOut atomic.Bool
+
+	mu      sync.Mutex
+	control *http.ResponseController // nil once the handler has returned
+}
+
+func newUpload(x *exchange) *upload {
+	return &upload{x: x, control: http.NewResponseController(x.w)}
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if u.complete.Load() {
+		return 0, io.EOF
+	}
+	x := u.x
+	if !u.setDeadline(time.Now().Add(x.g.limits.StallTimeout)) {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := x.r.Body.Read(p)
+	u.setDeadline(time.Time{})
+	x.g.stats.bytesOut.Add(uint64(n))
+	switch {
+	case err == nil:
+	case errors.Is(err, io.EOF):
+		u.complete.Store(true)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		u.timedOut.Store(true)
+	default:
+		err = fault.New(fault.InvalidRequest, "the request's body is malformed or incomplete").WithCause(err)
+	}
+	return n, err
+}
+
+// stalled reports whether the client stopped sending. net/http takes that for
+// a client that left, and cancels the request.
+func (u *upload) stalled() bool { return u != nil && u.timedOut.Load() }
+
+// Close leaves the body to the server, whose own Close would wait for a client.
+func (u *upload) Close() error { return nil }
+
+// setDeadline reports whether the handler is still running.
+func (u *upload) setDeadline(t time.Time) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.control == nil {
+		return false
+	}
+	if x := u.x; x.r.ProtoMajor == 1 || x.r.ContentLength > 0 { // a gRPC stream may be silent for long
+		_ = u.control.SetReadDeadline(t) // fails only on a closed connection, and so will the read
+	}
+	return true
+}
+
+// uploading reports whether an HTTP/1 client has more of its body to send. Its
+// connection then cannot be used again, and saying so keeps net/http from
+// waiting for the rest before it sends the reply.
+func (x *exchange) uploading() bool {
+	return x.r.ProtoMajor == 1 && x.r.ContentLength != 0 && (x.upload == nil || !x.upload.complete.Load())
+}
+
+// leaveUpload runs as the handler returns.
+func (x *exchange) leaveUpload() {
+	if u := x.upload; u != nil {
+		u.mu.Lock()
+		u.control = nil
+		u.mu.Unlock()
+	}
+	if x.uploading() { // net/http now reads on, with no deadline
+		c := x.conn
+		time.AfterFunc(x.g.limits.HeaderTimeout, func() { c.Close() })
+	}
+}

@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"postern/internal/fault"
+	"postern/rules"
+)
+
+// Upstream says how origins are reached.
+type Upstream struct {
+	// Hosts has fixed answers, by lower-case name, that come ahead of DNS. The
+	// address guard still applies to them.
+	Hosts map[string][]netip.Addr
+	// Roots verifies origins and HTTPS exits. Nil means the system's roots.
+	Roots *x509.CertPool
+	// Exits are the upstream proxies. ScopeExits says, by a scope's name, which
+	// of them it uses; a scope that is listed there never goes direct.
+	Exits      []Exit
+	ScopeExits map[string]ExitRule
+}
+
+const (
+	idleUpstreams        = 2048 // per route
+	idleUpstreamsPerHost = 512
+	idleUpstreamTimeout  = 90 * time.Second
+	responseHeaderBytes  = 256 << 10
+	continueTimeout      = time.Second // for origins that ignore Expect
+)
+
+// A route is what requests must have in common to share a connection. The
+// guard runs only when one is dialled, so a pool wider than this, or one that
+// outlived its settings, would lend one scope the addresses of another.
+type route struct {
+	scope string
+	exit  *Exit // nil goes direct
+	h2c   bool  // HTTP/2 without TLS, which is how the client came
+}
+
+// targetKey holds the *rules.URL that a request's dial is for.
+type targetKey struct{}
+
+func (g *Gateway) transport(st *state, r route) *http.Transport {
+	if t, ok := st.transports.Load(r); ok {
+		return t.(*http.Transport)
+	}
+	var protocols http.Protocols
+	protocols.SetHTTP1(!r.h2c)
+	protocols.SetHTTP2(!r.h2c)
+	protocols.SetUnencryptedHTTP2(r.h2c)
+	t, _ := st.transports.LoadOrStore(r, &http.Transport{
+		// Proxy stays nil: the environment's proxy variables count for nothing.
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return g.dial(ctx, st, r, *ctx.Value(targetKey{}).(*rules.URL))
+		},
+		Protocols: &protocols,
+		TLSClientConfig: &tls.Config{
+			MinVersion:         tls.VersionTLS12,
+			RootCAs:            st.Upstream.Roots,
+			ClientSessionCache: tls.NewLRUClientSessionCache(0),
+		},
+		DisableCompression:     true,
+		MaxIdleConns:           idleUpstreams,
+		MaxIdleConnsPerHost:    idleUpstreamsPerHost,
+		IdleConnTimeout:        idleUpstreamTimeout,
+		TLSHandshakeTimeout:    g.limits.ConnectTimeout,
+		ResponseHeaderTimeout:  g.limits.ResponseTimeout,
+		ExpectContinueTimeout:  continueTimeout,
+		MaxResponseHeaderBytes: responseHeaderBytes,
+	})
+	return t.(*http.Transport)
+}
+
+// upstreamFailure words an error in talking to u's origin for the client.
+func upstreamFailure(u rules.URL, err error) *fault.Error {
+	if e, ok := errors.AsType[*fault.Error](err); ok {
+		return e
+	}
+	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fault.New(fault.UpstreamError, "the certificate of %s was refused: %v", u.Host(), bad.Err).
+			WithHint("If a private CA signed it, add that CA as upstream.ca_file.").WithCause(err)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		if dns.IsNotFound {
+			return fault.New(fault.UpstreamError, "%s has no address in DNS", u.Host()).WithCause(err)
+		}
+		return fault.New(fault.UpstreamError, "the DNS lookup of %s failed", u.Host()).WithCause(err)
+	}
+	if slow, ok := errors.AsType[net.Error](err); ok && slow.Timeout() {
+		return fault.New(fault.Timeout, "%s did not answer in time", u.HostPort()).WithCause(err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok { // its own text has our addresses
+		return fault.New(fault.UpstreamError, "the connection to %s failed: %v", u.HostPort(), innermost(op)).WithCause(err)
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return fault.New(fault.UpstreamError, "%s does not speak TLS", u.HostPort()).WithCause(err)
+	}
+	// net/http quotes what it could not parse, which would let an origin speak
+	// for us, or echo a secret past the scrubber.
+	return fault.New(fault.UpstreamError, "%s sent a malformed or incomplete reply", u.HostPort()).WithCause(err)
+}
+
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"postern/internal/fault"
+)
+
+// A decoder gathers the problems of one file.
+type decoder struct {
+	dir      string // what relative paths are relative to
+	problems Problems
+	keys     []string // each key that was asked for, as in scope.downloads.max_mb
+}
+
+func (d *decoder) errorf(at hcl.Range, format string, args ...any) {
+	d.problems = append(d.problems, Problem{at.Filename, at.Start.Line, fmt.Sprintf(format, args...)})
+}
+
+// explain returns err's text with its hint, if it has one.
+func explain(err error) string {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Hint != "" {
+		return err.Error() + "; " + e.Hint
+	}
+	return err.Error()
+}
+
+// A block is a body that is being decoded. Asking for a key is what makes it
+// known, so a key is declared in one place: the line that reads it. A decoding
+// function must therefore ask for all of its keys, whatever it finds.
+type block struct {
+	*decoder
+	body   *hclsyntax.Body
+	at     hcl.Range // of the header
+	prefix string    // of its keys, as in "scope.downloads."
+
+	attributes, blocks []string // that were asked for
+	problemsBefore     int
+}
+
+// decode calls read, and then reports whatever read did not ask for.
+func (b *block) decode(read func(*block)) {
+	b.problemsBefore = len(b.problems)
+	read(b)
+	known := slices.Concat(b.attributes, b.blocks)
+	for name, attr := range b.body.Attributes {
+		if slices.Contains(b.blocks, name) {
+			b.errorf(attr.NameRange, "%s is a block: write %s { … }, with no equals sign", name, name)
+		} else if !slices.Contains(b.attributes, name) {
+			b.errorf(attr.NameRange, "unknown key %q%s", name, suggest(name, known))
+		}
+	}
+	for _, child := range b.body.Blocks {
+		if slices.Contains(b.attributes, child.Type) {
+			b.errorf(child.TypeRange, "%s is not a block: write %s = …", child.Type, child.Type)
+		} else if !slices.Contains(b.blocks, child.Type) {
+			b.errorf(child.TypeRange, "unknown block %q%s", child.Type, suggest(child.Type, known))
+		}
+	}
+}
+
+// attribute returns the expression given for key, or nil.
+func (b *block) attribute(key string) hclsyntax.Expression {
+	b.attributes, b.keys = append(b.attributes, key), append(b.keys, b.prefix+key)
+	if attr := b.body.Attributes[key]; attr != nil {
+		return attr.Expr
+	}
+	return nil
+}
+
+func (b *block) has(key string) bool { return b.body.Attributes[key] != nil }
+
+// fail reports a problem at key, or at the block's header if key is not set.
+func (b *block) fail(key, format string, args ...any) {
+	at := b.at
+	if b.has(key) {
+		at = b.body.Attributes[key].NameRange
+	}
+	b.errorf(at, format, args...)
+}
+
+// require reports each of keys that is not set.
+func (b *block) require(keys ...string) {
+	for _, key := range keys {
+		if !b.has(key) {
+			b.errorf(b.at, "%s%s is required", b.prefix, key)
+		}
+	}
+}
+
+// validate runs a check of the block as a whole, unless one of its values was
+// bad: the check would only report that again, less clearly.
+func (b *block) validate(check func() error) {
+	if len(b.problems) > b.problemsBefore {
+		return
+	}
+	if err := check(); err != nil {
+		b.errorf(b.at, "%s", explain(err))
+	}
+}
+
+func (b *block) children(kind string) []*hclsyntax.Block {
+	b.blocks, b.keys = append(b.blocks, kind), append(b.keys, b.prefix+kind)
+	return slices.DeleteFunc(slices.Clone(b.body.Blocks), func(c *hclsyntax.Block) bool { return c.Type != kind })
+}
+
+func (b *block) child(c *hclsyntax.Block) *block {
+	return &block{decoder: b.decoder, body: c.Body, at: c.TypeRange, prefix: b.prefix + c.Type + "."}
+}
+
+// optional decodes the one block of a kind, and reports whether there is one.
+func (b *block) optional(kind string, read func(*block)) bool {
+	found := b.children(kind)
+	for i, c := range found {
+		if i > 0 {
+			b.errorf(c.TypeRange, "there is already a %s block, on line %d", kind, found[0].TypeRange.Start.Line)
+		}
+		if len(c.Labels) > 0 {
+			b.errorf(c.TypeRange, "a %s block takes no name", kind)
+		}
+		b.child(c).decode(read)
+	}
+	return len(found) > 0
+}
+
+// section decodes the one block of a kind, or an empty one for its defaults.
+func (b *block) section(kind string, read func(*block)) {
+	if !b.optional(kind, read) {
+		b.child(&hclsyntax.Block{Type: kind, Body: new(hclsyntax.Body), TypeRange: b.at}).decode(read)
+	}
+}
+
+// named decodes each block of a kind that has a name, and returns the names.
+func (b *block) named(kind string, read func(name string, b *block)) (names []string) {
+	lines := map[string]int{}
+	for _, c := range b.children(kind) {
+		if len(c.Labels) != 1 {
+			b.errorf(c.TypeRange, `this block needs one name: write %s "NAME" { … }`, kind)
+			continue
+		}
+		name := c.Labels[0]
+		if _, err := parseName(name); err != nil {
+			b.errorf(c.TypeRange, "%s: %v", kind, err)
+		} else if line, taken := lines[name]; taken {
+			b.errorf(c.TypeRange, "%s %q is already defined, on line %d", kind, name, line)
+		}
+		lines[name], names = c.TypeRange.Start.Line, append(names, name)
+		b.child(c).decode(func(b *block) { read(name, b) })
+	}
+	return names
+}

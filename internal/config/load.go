@@ -1,0 +1,168 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"postern/internal/fault"
+	"postern/pool"
+)
+
+const (
+	defaultFile  = "postern.hcl"
+	maxFileBytes = 16 << 20
+)
+
+// A Source is the command line's account of where the settings are.
+type Source struct {
+	File        string   // --config
+	Allow       []string // --allow, in place of a file
+	Confinement string   // --confinement, which overrides the file
+	DataDir     string   // --data-dir, which overrides the file
+}
+
+// Load reads one config file. For mistakes in it the error is [Problems].
+func Load(path string) (*Config, error) { return Source{File: path}.Load() }
+
+// Load returns the settings. With neither File nor Allow it reads the file that
+// POSTERN_CONFIG names, or else ./postern.hcl, or else returns the defaults,
+// which have no scope. After Allow, see [Config.GenerateTokens].
+func (s Source) Load() (*Config, error) {
+	c, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	if s.Confinement != "" {
+		if c.Pool.Confinement, err = parseConfinement(s.Confinement); err != nil {
+			return nil, fmt.Errorf("--confinement: %w", err)
+		}
+	}
+	dataDir := cmp.Or(s.DataDir, c.DataDir)
+	if dataDir == "" {
+		if dataDir, err = stateDir(); err != nil {
+			return nil, err
+		}
+	}
+	if dataDir, err = filepath.Abs(dataDir); err != nil {
+		return nil, err
+	}
+	c.place(dataDir)
+	return c, nil
+}
+
+var parseConfinement = oneOf("confinement", pool.Jail, pool.Flags)
+
+func (s Source) read() (*Config, error) {
+	if len(s.Allow) > 0 {
+		if s.File != "" {
+			return nil, fault.New(fault.InvalidRequest, "--allow cannot go with --config").
+				WithHint("add the pattern to a scope's url_patterns in %s, or leave --config out", s.File)
+		}
+		return allow(s.Allow)
+	}
+	if path := cmp.Or(s.File, os.Getenv("POSTERN_CONFIG")); path != "" {
+		return readFile(path)
+	}
+	if _, err := os.Lstat(defaultFile); !errors.Is(err, fs.ErrNotExist) {
+		return readFile(defaultFile)
+	}
+	return defaults(), nil
+}
+
+// stateDir is the data folder when there is no file for it to lie beside.
+func stateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "postern"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.New(fault.InvalidRequest, "there is no place for the data folder: %v", err).WithHint("pass --data-dir")
+	}
+	return filepath.Join(home, ".local", "state", "postern"), nil
+}
+
+func readFile(path string) (*Config, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the config: %w", err)
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading the config: %w", err)
+	case len(text) > maxFileBytes:
+		return nil, fmt.Errorf("%s is over the limit of %d MiB for a config file", path, maxFileBytes>>20)
+	}
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{dir: filepath.Dir(abs)}
+	c := d.parse(path, text)
+	if len(d.problems) > 0 {
+		slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, d.problems
+	}
+	c.File, c.DataDir = abs, cmp.Or(c.DataDir, filepath.Join(d.dir, "data"))
+	return c, nil
+}
+
+// parse returns what it could make of text, which is of use only if it found
+// no problem.
+func (d *decoder) parse(name string, text []byte) *Config {
+	top := hcl.Range{Filename: name, Start: hcl.InitialPos}
+	if !utf8.Valid(text) {
+		d.errorf(top, "the file is not UTF-8 text; save it with that encoding")
+		return nil
+	}
+	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		// What follows a syntax error is mostly its echo.
+		first := diags[0]
+		d.errorf(*cmp.Or(first.Subject, &top), "%s: %s", first.Summary, first.Detail)
+		return nil
+	}
+	c := new(Config)
+	(&block{decoder: d, body: file.Body.(*hclsyntax.Body), at: top}).decode(c.decode)
+	return c
+}
+
+// defaults returns what an empty file says.
+func defaults() *Config { return new(decoder).parse("", nil) }
+
+// decode reads the top level. Names are defined before they are referred to.
+func (c *Config) decode(b *block) {
+	c.DataDir = b.path("data_dir")
+	b.section("listen", c.decodeListen)
+	b.optional("ca", c.decodeCA)
+	b.section("policy", c.decodePolicy)
+	b.section("decision_log", func(b *block) { c.Audit.SegmentBytes = b.megabytes("segment_mb", 0) })
+	b.section("scan", c.decodeScan)
+	b.section("pool", c.decodePool)
+	b.section("limits", c.decodeLimits)
+	b.section("approvals", func(b *block) { c.ApprovalTimeout = b.duration("timeout", defaultApprovalTimeout) })
+	b.section("logins", func(b *block) { c.LoginRetryAfter = b.duration("retry_after", defaultLoginRetry) })
+
+	c.Vault.Dir = b.dir
+	b.section("store", func(b *block) { c.Vault.KeyFile = b.path("key_file") })
+	b.optional("vault", c.decodeVault)
+	b.optional("webhook", c.decodeWebhook)
+	b.section("upstream", c.decodeUpstream)
+
+	secrets := b.named("secret", c.decodeSecret)
+	scopes := b.named("scope", func(name string, b *block) { c.decodeScope(name, b, secrets) })
+	tokens := tokenOwners{}
+	users := b.named("user", func(name string, b *block) { c.decodeUser(name, b, tokens) })
+	b.named("agent", func(name string, b *block) { c.decodeAgent(name, b, tokens, scopes, users) })
+}

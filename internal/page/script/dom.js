@@ -1,0 +1,222 @@
+// The files of this folder are joined into one function, which runs in an
+// isolated world of each document. The page shares its DOM with that world but
+// no JavaScript object, so it cannot replace a method or read a variable here.
+//
+// This file walks the tree as it is rendered: through shadow roots and slots.
+
+/** Stands for a value that the agent may not see. */
+const MASK = '[hidden]';
+
+/**
+ * Ends a string that was cut. A cut can fall inside a secret, which only the
+ * driver knows, so the driver drops what comes just before this mark.
+ */
+const CUT = '\uffff';
+
+/** Elements nested deeper than this are left out. */
+const MAX_DEPTH = 400;
+
+/** A failure that the agent is told about. */
+class Refusal extends Error {
+  /**
+   * @param {string} code One of Postern's error codes.
+   * @param {string} message
+   * @param {boolean} [passing] Whether waiting may help.
+   */
+  constructor(code, message, passing = false) {
+    super(message);
+    this.code = code;
+    this.passing = passing;
+  }
+}
+
+/**
+ * Reads a built-in property. A form's fields shadow its properties in every
+ * world: `<input name="parentNode">` would send a walk round in circles.
+ * @template {Node} T
+ * @template {keyof T} K
+ * @param {T} node
+ * @param {K} key
+ * @returns {T[K]}
+ */
+function builtin(node, key) {
+  return node instanceof HTMLFormElement ? Reflect.get(HTMLFormElement.prototype, key, node) : node[key];
+}
+
+/** @param {Element} el */
+const tagOf = (el) => builtin(el, 'localName');
+
+/** @type {(el: Element, name: string) => string | null} */
+const attr = (el, name) => Element.prototype.getAttribute.call(el, name);
+
+/** @param {Element} el */
+const boxOf = (el) => Element.prototype.getBoundingClientRect.call(el);
+
+/** @type {(el: Element, selector: string) => boolean} */
+const is = (el, selector) => Element.prototype.matches.call(el, selector);
+
+/** @param {string} text */
+const squash = (text) => text.replace(/\s+/g, ' ').trim();
+
+/** @type {(text: string, max: number) => string} */
+const cut = (text, max) => (text.length > max ? text.slice(0, Math.max(max, 0)) + CUT : text);
+
+/**
+ * @param {Element} el
+ * @returns {Node[]} The children that are rendered in el's place.
+ */
+function childrenOf(el) {
+  if (el instanceof HTMLSlotElement) {
+    const assigned = el.assignedNodes();
+    if (assigned.length) return assigned;
+  }
+  const nodes = [];
+  let node = builtin(builtin(el, 'shadowRoot') ?? el, 'firstChild');
+  for (; node; node = builtin(node, 'nextSibling')) nodes.push(node);
+  return nodes;
+}
+
+/**
+ * @param {Element} el
+ * @returns {Element | null}
+ */
+function parentOf(el) {
+  const above = builtin(el, 'assignedSlot') ?? builtin(el, 'parentNode');
+  if (above instanceof ShadowRoot) return above.host;
+  return above instanceof Element ? above : null;
+}
+
+/**
+ * @param {Element | null} el
+ * @param {(el: Element) => boolean} test
+ * @returns {Element | null} el or its nearest ancestor that passes.
+ */
+function climb(el, test) {
+  while (el && !test(el)) el = parentOf(el);
+  return el;
+}
+
+/** @type {(outer: Element, el: Element | null) => boolean} */
+const encloses = (outer, el) => climb(el, (e) => e === outer) !== null;
+
+/**
+ * @param {string} selector
+ * @param {Document | Element} [under]
+ * @returns {Element[]} The matches, in open shadow roots too.
+ */
+function queryAll(selector, under = document) {
+  const found = [];
+  /** @type {ParentNode[]} */
+  const roots = [under];
+  if (under instanceof Element && under.shadowRoot instanceof ShadowRoot) roots.push(under.shadowRoot);
+  for (const root of roots) {
+    const select = builtin(root, 'querySelectorAll').bind(root);
+    for (const el of select(selector)) found.push(el);
+    for (const el of select('*')) {
+      const shadow = builtin(el, 'shadowRoot');
+      if (shadow) roots.push(shadow);
+    }
+  }
+  return found;
+}
+
+/** Elements whose content is never text of the page. */
+const UNRENDERED = new Set(['head', 'script', 'style', 'template', 'noscript', 'title', 'desc', 'defs', 'datalist']);
+
+/** Elements whose children are a value or a fallback. */
+const OPAQUE = new Set(['textarea', 'iframe', 'frame', 'video', 'audio', 'progress', 'meter']);
+
+/**
+ * @param {Element} el
+ * @param {CSSStyleDeclaration} style
+ * @returns {Node[]} Those children of a rendered element that can be seen.
+ */
+function shownChildren(el, style) {
+  if (OPAQUE.has(tagOf(el)) || style.contentVisibility === 'hidden') return [];
+  if (el instanceof HTMLDetailsElement && !el.open) {
+    return childrenOf(el).filter((child) => child instanceof Element && tagOf(child) === 'summary');
+  }
+  return childrenOf(el);
+}
+
+/** @param {CSSStyleDeclaration} style */
+const isInline = (style) => style.display === 'inline' || style.display === 'contents';
+
+/**
+ * @param {Element} el
+ * @returns {boolean} Whether el takes up room and is not hidden.
+ */
+function isVisible(el) {
+  if (getComputedStyle(el).display === 'contents') {
+    return childrenOf(el).some((child) => (child instanceof Element ? isVisible(child) : child instanceof Text));
+  }
+  if (!Element.prototype.checkVisibility.call(el, { visibilityProperty: true })) return false;
+  const { width, height } = boxOf(el);
+  return width > 0 && height > 0;
+}
+
+/** @returns {Element} The focused element, or else the body. */
+function focusedElement() {
+  let el = document.activeElement ?? document.documentElement;
+  while (el.shadowRoot?.activeElement) el = el.shadowRoot.activeElement;
+  return el;
+}
+
+/**
+ * @typedef {{x: number, y: number}} Point In CSS pixels of the frame's viewport.
+ * @param {Point} point
+ * @returns {Element | null}
+ */
+function elementAt({ x, y }) {
+  let el = document.elementFromPoint(x, y);
+  for (;;) {
+    const inner = el && builtin(el, 'shadowRoot')?.elementFromPoint(x, y);
+    if (!inner || inner === el) return el;
+    el = inner;
+  }
+}
+
+/** Numbers elements without keeping them alive. */
+class Registry {
+  next = 1;
+  /** @type {WeakMap<Element, number>} */
+  #numbers = new WeakMap();
+  /** @type {Map<number, WeakRef<Element>>} */
+  #elements = new Map();
+
+  /** @param {Element} el */
+  number(el) {
+    let n = this.#numbers.get(el);
+    if (n === undefined) {
+      n = this.next++;
+      this.#numbers.set(el, n);
+      this.#elements.set(n, new WeakRef(el));
+    }
+    return n;
+  }
+
+  /** @param {number} n */
+  element(n) {
+    const el = this.#elements.get(n)?.deref();
+    if (!el || !builtin(el, 'isConnected') || builtin(el, 'ownerDocument') !== document) {
+      throw new Refusal('stale_ref', 'the element is no longer in the page');
+    }
+    return el;
+  }
+
+  prune() {
+    for (const [n, ref] of this.#elements) if (!ref.deref()) this.#elements.delete(n);
+  }
+}
+
+/** The elements that the driver holds. */
+const handles = new Registry();
+
+/**
+ * The id of the frame inside each frame element, as the driver tells it.
+ * @type {WeakMap<Element, string>}
+ */
+const frameIDs = new WeakMap();
+
+/** @param {Element} el */
+const isFrame = (el) => tagOf(el) === 'iframe' || tagOf(el) === 'frame';

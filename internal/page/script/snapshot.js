@@ -1,0 +1,143 @@
+// The snapshot of one document, as a tree that the driver masks and prints.
+
+/**
+ * @typedef {object} Item An element, or a run of text if it has no role.
+ * @property {string} [role]
+ * @property {string} [name]
+ * @property {string} [states]
+ * @property {number} [ref]
+ * @property {boolean} [pointer]
+ * @property {string} [url]
+ * @property {string} [placeholder]
+ * @property {string} [frame]
+ * @property {string} [text]
+ * @property {Item[]} [kids]
+ */
+
+/** The refs that snapshots have shown. */
+let refs = new Registry();
+
+/** What an item costs beside its strings, in characters. */
+const ITEM_COST = 32;
+
+const NAMED_BY_TEXT = words('cell columnheader gridcell rowheader');
+
+/**
+ * @param {{next: number, budget: number, root: number}} options The lowest
+ *   number for a new ref, the most characters, and the handle to start from.
+ */
+function snapshot({ next, budget, root }) {
+  refs.prune();
+  refs.next = Math.max(refs.next, next);
+  const active = document.hasFocus() ? focusedElement() : null;
+  let partial = false;
+
+  /** @param {string} text */
+  const spend = (text) => {
+    const kept = cut(text, budget);
+    budget -= kept.length;
+    return kept;
+  };
+
+  /** @type {(items: Item[], text: string) => void} */
+  const addText = (items, text) => {
+    const last = items.at(-1);
+    if (last && !last.role) last.text += text;
+    else if (/\S/.test(text)) items.push({ text });
+  };
+
+  /**
+   * Appends what stands for el to items.
+   * @param {Element} el
+   * @param {Item[]} items
+   * @param {boolean} inPointer Whether an ancestor shows the hand cursor.
+   * @param {number} depth
+   */
+  const visit = (el, items, inPointer, depth) => {
+    const tag = tagOf(el);
+    if (UNRENDERED.has(tag)) return;
+    const style = getComputedStyle(el);
+    if (style.display === 'none') return;
+    if (tag === 'br') return addText(items, ' ');
+    if (depth > MAX_DEPTH) {
+      partial = true;
+      return;
+    }
+    const shown = style.visibility === 'visible';
+    const role = shown ? roleOf(el) : '';
+    // Dialog libraries hide the page behind them in this way, and icons do too.
+    if (attr(el, 'aria-hidden') === 'true') return;
+    const hand = style.cursor === 'pointer';
+    const pointer = hand && !inPointer;
+    const notable = shown && (role !== '' || pointer || isWorthARef(el));
+    const inline = isInline(style);
+
+    /** @type {Item[]} */
+    let kids = notable || !inline ? [] : items;
+    const value = valueOf(el);
+    if (value) kids.push({ text: spend(value) });
+    for (const child of shownChildren(el, style)) {
+      if (budget <= 0) break;
+      if (child instanceof Element) visit(child, kids, hand, depth + 1);
+      else if (shown && child instanceof Text && tag !== 'option') addText(kids, spend(child.data.replace(/\s+/g, ' ')));
+    }
+    if (kids === items) return;
+    for (const kid of kids) if (kid.text) kid.text = kid.text.trim();
+
+    if (!notable) {
+      // A plain box earns a line by holding text or by grouping.
+      if (kids.length === 0) return addText(items, ' ');
+      if (kids.length === 1 && kids[0].role) {
+        items.push(kids[0]);
+        return;
+      }
+    }
+    let name = notable ? nameOf(el, role) : '';
+    const onlyText = kids.length === 1 ? kids[0].text : undefined;
+    if (onlyText && !name && NAMED_BY_TEXT.has(role) && onlyText.length < 200) name = onlyText;
+    if (onlyText && onlyText === name && !value) kids = [];
+    else name = spend(name);
+    if (role === 'img' && !name && !kids.length && inPointer) return;
+
+    /** @type {Item} */
+    const item = { role: role || 'generic', ref: refs.number(el) };
+    const states = (notable ? statesOf(el, role) : '') + (el === active && tag !== 'body' ? ' [active]' : '');
+    const placeholder = role && attr(el, 'placeholder');
+    if (name) item.name = name;
+    if (states) item.states = states;
+    if (pointer) item.pointer = true;
+    if (kids.length) item.kids = kids;
+    if (role === 'link') item.url = spend(cut(attr(el, 'href') ?? '', MAX_NAME));
+    if (role === 'iframe') item.frame = frameIDs.get(el);
+    if (placeholder && placeholder !== name) item.placeholder = spend(cut(placeholder, MAX_NAME));
+    budget -= ITEM_COST;
+    items.push(item);
+  };
+
+  /** @type {Item[]} */
+  let items = [];
+  const start = root ? handles.element(root) : (document.body ?? document.documentElement);
+  if (start) visit(start, items, false, 0);
+  if (!root && items.length === 1 && items[0].role === 'generic' && items[0].ref === refs.number(start)) {
+    items = items[0].kids ?? [];
+  }
+  return { items, next: refs.next, left: budget, partial: partial || budget <= 0, title: cut(document.title, MAX_NAME) };
+}
+
+/**
+ * @param {Element} el
+ * @returns {boolean} Whether an element with no role can still be acted on.
+ */
+const isWorthARef = (el) =>
+  is(el, 'canvas, video, audio, [onclick], [ondrop], [draggable=true], [tabindex]:not([tabindex="-1"]), [aria-label]');
+
+/**
+ * @param {Element} el
+ * @returns {string} The value to show for el.
+ */
+function valueOf(el) {
+  if (el instanceof HTMLInputElement && el.type === 'file') return Array.from(el.files ?? [], (file) => file.name).join(', ');
+  if (isField(el)) return el.value && isSecret(el) ? MASK : isTyped(el) || el.type === 'range' || el.type === 'color' ? el.value : '';
+  if (el instanceof HTMLProgressElement || el instanceof HTMLMeterElement) return String(el.value);
+  return attr(el, 'aria-valuenow') ?? '';
+}

@@ -1,0 +1,293 @@
+package pool
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+
+	"postern/internal/fault"
+)
+
+// publicDir returns a folder that every user can read, so that only the jail
+// can be what hides it.
+func publicDir(t *testing.T) string {
+	dir := t.TempDir()
+	must(t, os.Chmod(filepath.Dir(dir), 0o755))
+	must(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
+func copyFile(t *testing.T, from, to string, mode os.FileMode) {
+	source, err := os.Open(from)
+	must(t, err)
+	defer source.Close()
+	// A child forked meanwhile would hold the copy open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	dest, err := os.Create(to)
+	must(t, err)
+	defer dest.Close()
+	_, err = io.Copy(dest, source)
+	must(t, err)
+	must(t, dest.Chmod(mode))
+}
+
+func proc(pid int, name string) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(text)
+}
+
+func status(pid int, key string) []string {
+	_, rest, _ := strings.Cut(proc(pid, "status"), "\n"+key+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
+}
+
+func running(pid int) bool {
+	state := status(pid, "State")
+	return len(state) > 0 && state[0] != "Z"
+}
+
+func TestJailHoldsWithoutProxyFlags(t *testing.T) {
+	secret := filepath.Join(publicDir(t), "secret.txt")
+	must(t, os.WriteFile(secret, []byte("host file"), 0o644))
+
+	for confinement, escapes := range map[Confinement]bool{Flags: true, Jail: false} {
+		t.Run(string(confinement), func(t *testing.T) {
+			var connections atomic.Int32
+			canary := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "canary") }))
+			canary.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
+			canary.Start()
+			defer canary.Close()
+
+			p := newPool(t, Config{Confinement: confinement})
+			p.launcher.networkFlags = func(string) []string {
+				return []string{"--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"}
+			}
+			_, tab := acquire(t, p)
+			failure := tab.open(t, canary.URL)
+			if reached := connections.Load() > 0; reached != escapes || (failure == "") != escapes {
+				t.Errorf("canary reached: %v, want %v (%s)", reached, escapes, failure)
+			}
+			for _, path := range []string{secret, "/etc/passwd", "/usr/bin/", "/usr/local/bin/", "/sys/"} {
+				if failure := tab.open(t, "file://"+path); (failure == "") != escapes && (!escapes || path == secret) {
+					t.Errorf("opening %s: %q", path, failure)
+				}
+			}
+		})
+	}
+}
+
+func TestJailedProcesses(t *testing.T) {
+	t.Setenv("POOL_TEST_SECRET", "hunter2")
+	b, tab := acquire(t, newPool(t, Config{}))
+	serve(b, "<title>through the listener</title>")
+	tab.open(t, "http://site.test/")
+	if got := tab.eval(t, "[document.title, navigator.onLine]"); got != `["through the listener",true]` {
+		t.Errorf("title and onLine: %s", got)
+	}
+
+	pids := family(t, b)
+	wrapper, browser := pids[0], pids[1]
+	if env := proc(wrapper, "environ"); env != "" {
+		t.Errorf("the environment is %q", env)
+	}
+	for _, kind := range []string{"user", "net", "mnt", "pid", "ipc", "uts"} {
+		ours, _ := os.Readlink("/proc/self/ns/" + kind)
+		theirs, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", browser, kind))
+		if err != nil || ours == theirs {
+			t.Errorf("%s namespace: %q, ours %q, %v", kind, theirs, ours, err)
+		}
+	}
+	if nice, _ := unix.Getpriority(unix.PRIO_PROCESS, browser); 20-nice < niceness {
+		t.Errorf("niceness is %d", 20-nice)
+	}
+	if caps := status(browser, "CapEff"); caps[0] != "0000000000000000" {
+		t.Errorf("capabilities: %v", caps)
+	}
+	for mount := range strings.Lines(proc(browser, "mounts")) {
+		f := strings.Fields(mount)
+		path, kind, writable := f[1], f[2], strings.HasPrefix(f[3], "rw")
+		if writable && !slices.Contains(scratchMounts[:], path) && kind != "proc" && !strings.HasPrefix(path, "/dev/") {
+			t.Errorf("writable: %s", mount)
+		}
+	}
+
+	sandboxed := false
+	for _, pid := range pids {
+		if slices.Contains(status(pid, "Uid"), "0") || strings.Contains(proc(pid, "environ"), "hunter2") {
+			t.Errorf("root, or our environment, in %s", proc(pid, "cmdline"))
+		}
+		// Chromium's sandbox is one more pid namespace and one more filter.
+		if strings.Contains(proc(pid, "cmdline"), "--type=renderer") && len(status(pid, "NSpid")) > len(status(browser, "NSpid")) {
+			sandboxed = sandboxed || !slices.Equal(status(pid, "Seccomp_filters"), status(browser, "Seccomp_filters"))
+		}
+	}
+	if !sandboxed {
+		t.Error("no renderer is in Chromium's sandbox")
+	}
+
+	b.Close()
+	if i := slices.IndexFunc(pids, running); i >= 0 {
+		t.Errorf("Close left %s", proc(pids[i], "cmdline"))
+	}
+}
+
+func TestJailWithBrowserInstalledElsewhere(t *testing.T) {
+	installed, err := findBrowser("", false)
+	must(t, err)
+	home := publicDir(t)
+	program := filepath.Join(home, "browser")
+	copyFile(t, installed, program, 0o755)
+	_, err = Check(t.Context(), Config{Browser: program})
+	wantFault(t, err, fault.BrowserUnavailable, "not in a folder with its resources")
+
+	resources, err := os.ReadDir(filepath.Dir(installed))
+	must(t, err)
+	for _, entry := range resources {
+		if ext := filepath.Ext(entry.Name()); slices.Contains([]string{".pak", ".dat", ".bin"}, ext) {
+			copyFile(t, filepath.Join(filepath.Dir(installed), entry.Name()), filepath.Join(home, entry.Name()), 0o644)
+		} else {
+			must(t, os.Symlink(filepath.Join(filepath.Dir(installed), entry.Name()), filepath.Join(home, entry.Name())))
+		}
+	}
+	must(t, os.Mkdir(filepath.Join(home, "data"), 0o755))
+	files := map[string]bool{"public.txt": true, "config.txt": false, "data/key.txt": false}
+	for name := range files {
+		must(t, os.WriteFile(filepath.Join(home, name), []byte("content"), 0o644))
+	}
+
+	_, tab := acquire(t, newPool(t, Config{Browser: program, Private: []string{home + "/config.txt", home + "/data", "/no/such"}}))
+	for name, want := range files {
+		if seen := tab.open(t, "file://"+home+"/"+name) == "" && tab.eval(t, "document.body.innerText") == `"content"`; seen != want {
+			t.Errorf("%s seen: %v", name, seen)
+		}
+	}
+}
+
+// Root and an ordinary user take different paths into the jail, so root runs
+// the jail's tests again as the latter.
+func TestAsOrdinaryUser(t *testing.T) {
+	program := filepath.Join(publicDir(t), "pool.test")
+	copyFile(t, "/proc/self/exe", program, 0o755)
+	cmd := exec.CommandContext(t.Context(), program, "-test.run=^(TestJailHolds|TestJailedProcesses|TestFiles|TestCheck$)")
+	cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH")}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestKilledOwnerLeavesNothing(t *testing.T) {
+	// Nobody else may read this program or its folder.
+	program := filepath.Join(t.TempDir(), "pool.test")
+	copyFile(t, "/proc/self/exe", program, 0o700)
+
+	for confinement, folders := range map[Confinement]int{Jail: 0, Flags: 1} {
+		t.Run(string(confinement), func(t *testing.T) {
+			t.Setenv("TMPDIR", t.TempDir())
+			left := func() int {
+				entries, err := os.ReadDir(os.TempDir())
+				must(t, err)
+				return len(entries)
+			}
+			owner := exec.CommandContext(t.Context(), program)
+			owner.Env, owner.Stderr = append(os.Environ(), roleVariable+"="+string(confinement)), os.Stderr
+			out, err := owner.StdoutPipe()
+			must(t, err)
+			must(t, owner.Start())
+			line, err := bufio.NewReader(out).ReadString('\n')
+			must(t, err)
+
+			newPool(t, Config{})
+			if left() != folders {
+				t.Errorf("a running owner has %d folders after another's sweep, want %d", left(), folders)
+			}
+			must(t, owner.Process.Kill())
+			_ = owner.Wait()
+			for word := range strings.FieldsSeq(line) {
+				pid, _ := strconv.Atoi(word)
+				eventually(t, "process "+word+" ended", func() bool { return !running(pid) })
+			}
+			newPool(t, Config{})
+			if left() != 0 {
+				t.Errorf("%d folders are left after a restart", left())
+			}
+		})
+	}
+}
+
+func TestSeccompProgram(t *testing.T) {
+	const arch = unix.AUDIT_ARCH_AARCH64
+	vm, err := bpf.NewVM(seccompProgram(arch))
+	must(t, err)
+	for name, c := range map[string]struct {
+		arch, call, arg uint32
+		allowed         bool
+	}{
+		"read":         {arch, unix.SYS_READ, unix.AF_NETLINK, true},
+		"inet":         {arch, unix.SYS_SOCKET, unix.AF_INET, true},
+		"unix":         {arch, unix.SYS_SOCKET, unix.AF_UNIX, true},
+		"netlink":      {arch, unix.SYS_SOCKET, unix.AF_NETLINK, false},
+		"vsock":        {arch, unix.SYS_SOCKET, unix.AF_VSOCK, false},
+		"io_uring":     {arch, unix.SYS_IO_URING_SETUP, 0, false},
+		"x32":          {arch, unix.SYS_SOCKET | x32Calls, unix.AF_INET, false},
+		"foreign arch": {unix.AUDIT_ARCH_ARM, unix.SYS_READ, 0, false},
+	} {
+		var data bytes.Buffer // this VM reads words as big-endian
+		must(t, binary.Write(&data, binary.BigEndian, []uint32{c.call, c.arch, 0, 0, c.arg}))
+		verdict, err := vm.Run(data.Bytes())
+		if err != nil || (verdict == unix.SECCOMP_RET_ALLOW) != c.allowed {
+			t.Errorf("%s: verdict %#x, %v", name, verdict, err)
+		}
+	}
+}
+
+// A plain folder stands in for the cgroup file system.
+func TestCgroupIsUsedOnlyIfDelegated(t *testing.T) {
+	mount := t.TempDir()
+	unit := filepath.Join(mount, "postern.service")
+	must(t, os.Mkdir(unit, 0o755))
+	must(t, writeSetting(unit, "cgroup.controllers", "cpu memory"))
+	must(t, writeSetting(unit, "cgroup.procs", "42\n"))
+
+	c, err := adoptCgroup(mount, "0::/postern.service\n")
+	if entries, _ := os.ReadDir(unit); c != "" || err != nil || len(entries) != 2 {
+		t.Fatalf("a cgroup that is not ours was touched: %q, %v, %v", c, err, entries)
+	}
+
+	must(t, unix.Setxattr(unit, "user.delegate", []byte("1"), 0))
+	for _, membership := range []string{"0::/postern.service\n", "0::/postern.service/postern\n"} {
+		if c, err = adoptCgroup(mount, membership); c != cgroup(unit) || err != nil {
+			t.Fatalf("%s: %q, %v", membership, c, err)
+		}
+	}
+	cmd := &exec.Cmd{SysProcAttr: childAttributes()}
+	leave, err := c.place(cmd)
+	must(t, err)
+	defer leave()
+	child := fmt.Sprintf("/proc/self/fd/%d", cmd.SysProcAttr.CgroupFD)
+	got := fmt.Sprint(readWords(unit, "postern/cgroup.procs"), readWords(unit, "cgroup.subtree_control"), readWords(child, "cpu.weight"), len(readWords(child, "cpu.max")))
+	if got != "[42] [+cpu] [30] 2" {
+		t.Errorf("settings: %s", got)
+	}
+}
