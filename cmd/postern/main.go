@@ -40,6 +40,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		checkCommand(),
 		doctorCommand(),
+		policyCommand(),
 		logsCommand(),
 		caCommand(),
 		tokenCommand(),

@@ -34,6 +34,10 @@ type Config struct {
 	Vault      vault.Config
 	Upstream   gateway.Upstream // with every scope's exits
 	Limits     Limits
+	Policy     Policy
+	Console    Console
+	Model      *Model   // nil if there is none
+	Cluster    *Cluster // nil on one machine
 
 	ApprovalTimeout time.Duration
 	LoginRetryAfter time.Duration
@@ -103,6 +107,7 @@ func (c *Config) Refs() []vault.Ref {
 	if c.Webhook != nil {
 		refs = append(refs, c.Webhook.Secret)
 	}
+	refs = slices.Concat(refs, c.Policy.refs(), c.decisionLogRefs(), c.Console.refs(), c.Model.refs(), c.Cluster.refs())
 	seen := map[vault.Ref]bool{{}: true}
 	return slices.DeleteFunc(refs, func(r vault.Ref) bool {
 		repeat := seen[r]

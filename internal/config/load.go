@@ -146,8 +146,6 @@ func (c *Config) decode(b *block) {
 	c.DataDir = b.path("data_dir")
 	b.section("listen", c.decodeListen)
 	b.optional("ca", c.decodeCA)
-	b.section("policy", c.decodePolicy)
-	b.section("decision_log", func(b *block) { c.Audit.SegmentBytes = b.megabytes("segment_mb", 0) })
 	b.section("scan", c.decodeScan)
 	b.section("pool", c.decodePool)
 	b.section("limits", c.decodeLimits)
@@ -157,7 +155,12 @@ func (c *Config) decode(b *block) {
 	c.Vault.Dir = b.dir
 	b.section("store", func(b *block) { c.Vault.KeyFile = b.path("key_file") })
 	b.optional("vault", c.decodeVault)
+	b.section("policy", c.decodePolicy)
+	b.section("decision_log", c.decodeDecisionLog)
 	b.optional("webhook", c.decodeWebhook)
+	b.optional("model", c.decodeModel)
+	b.optional("cluster", c.decodeCluster)
+	b.section("console", c.decodeConsole)
 	b.section("upstream", c.decodeUpstream)
 
 	secrets := b.named("secret", c.decodeSecret)

@@ -31,12 +31,6 @@ func (c *Config) decodeCA(b *block) {
 	})
 }
 
-func (c *Config) decodePolicy(b *block) {
-	c.Rules.PolicyDir = value(b, "dir", b.parseFolder)
-	c.Rules.Timeout = b.duration("timeout", 0)
-	c.Rules.AllowNetwork = b.flag("allow_network")
-}
-
 // parseFolder takes the path of a folder that must be there.
 func (d *decoder) parseFolder(s string) (string, error) {
 	path, err := d.parsePath(s)
