@@ -29,7 +29,7 @@ type Filter struct {
 }
 
 var (
-	stages   = []string{"request", "response", "action", "file", "secret", "event"}
+	stages   = append([]string{"request", "response", "action", "file", "secret"}, noteStages...)
 	verdicts = []Verdict{Allowed, Refused, Confirm, Held}
 )
 
