@@ -3,19 +3,22 @@
 package gallery
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
+	"postern/internal/blob"
 	"postern/internal/fault"
 )
 
 const (
+	// folder is where the images lie, with the version of that layout.
+	folder  = "pictures/v1/"
 	keepFor = 30 * 24 * time.Hour
 	// maxAgentBytes is each agent's share. Past it that agent's oldest go first.
 	maxAgentBytes = 1 << 30
@@ -42,24 +45,24 @@ type Records interface {
 	DropPictures(ctx context.Context, before time.Time, agentBytes int64) ([]string, error)
 }
 
-// A Gallery is a folder of pictures and their records.
+// A Gallery is a set of pictures and their records.
 type Gallery struct {
-	dir     string
 	records Records
+	blobs   blob.Store
 }
 
-// New returns the Gallery in dir, which is made with the first picture.
-func New(dir string, records Records) *Gallery {
-	return &Gallery{filepath.Join(dir, "v1"), records}
+// New returns the Gallery that lists its pictures in records and keeps their images in blobs.
+func New(records Records, blobs blob.Store) *Gallery {
+	return &Gallery{records, blobs}
 }
 
 // Add keeps an image of the type and owner given in p, and returns its id.
 func (g *Gallery) Add(ctx context.Context, p Picture, image []byte) (string, error) {
 	p.ID, p.Size, p.Created = "shot_"+rand.Text(), int64(len(image)), time.Now()
 	// The record comes first, so that a crash leaves no file that Prune would miss.
-	err := errors.Join(os.MkdirAll(g.dir, 0o700), g.records.AddPicture(ctx, p))
+	err := g.records.AddPicture(ctx, p)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(g.dir, p.ID), image, 0o600)
+		err = g.blobs.Put(ctx, folder+p.ID, bytes.NewReader(image))
 	}
 	if err != nil {
 		return "", fmt.Errorf("keeping a screenshot: %w", err)
@@ -76,10 +79,14 @@ func (g *Gallery) Get(ctx context.Context, id string) (Picture, []byte, error) {
 	if !ok {
 		return Picture{}, nil, ErrUnknown
 	}
-	image, err := os.ReadFile(filepath.Join(g.dir, p.ID))
+	r, err := g.blobs.Get(ctx, folder+p.ID)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = ErrUnknown
+		return Picture{}, nil, ErrUnknown
+	} else if err != nil {
+		return Picture{}, nil, err
 	}
+	defer r.Close()
+	image, err := io.ReadAll(r)
 	return p, image, err
 }
 
@@ -90,7 +97,7 @@ var ErrUnknown = fault.New(fault.NotFound, "there is no such screenshot").WithHi
 func (g *Gallery) Prune(ctx context.Context) error {
 	ids, err := g.records.DropPictures(ctx, time.Now().Add(-keepFor), maxAgentBytes)
 	for _, id := range ids {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(g.dir, id)))
+		err = errors.Join(err, g.blobs.Delete(context.WithoutCancel(ctx), folder+id))
 	}
 	return err
 }
