@@ -1,0 +1,53 @@
+# Each target first installs what it lacks, and says so: see scripts/setup.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+# The packages that have a test with the integration tag.
+INTEGRATION = $(sort $(dir $(shell grep -rlE --include='*_test.go' \
+	--exclude-dir=node_modules --exclude-dir=.tools '^//go:build (.*[ (])?integration' .)))
+
+# Debian keeps servers off an ordinary user's PATH.
+WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin"
+
+NODE_MODULES = node_modules/.package-lock.json
+
+.PHONY: build demo test test-integration lint cross bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/postern ./cmd/postern
+
+demo:
+	@scripts/setup run
+	@$(MAKE) --no-print-directory build
+	bin/postern demo
+
+test: $(NODE_MODULES)
+	@scripts/setup run test
+	go test -race -count=1 ./...
+
+test-integration: $(NODE_MODULES)
+	@scripts/setup run test integration
+	$(WITH_TOOLS) go test -race -count=1 -tags integration $(INTEGRATION)
+
+lint: $(NODE_MODULES)
+	@scripts/setup lint
+	.tools/bin/golangci-lint run --build-tags integration ./...
+	go vet -tags integration ./...
+	go tool opa check --strict policies/*.rego
+	go tool opa test policies/*.rego
+	node_modules/.bin/tsc
+
+# This only shows that the code builds, so it does not pay for optimising it.
+cross: export CGO_ENABLED = 0
+cross: export GOARCH = arm64
+cross:
+	GOOS=darwin go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' ./...
+	GOOS=linux go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' ./...
+
+bench:
+	@scripts/setup run bench
+	$(WITH_TOOLS) go run ./bench
+
+$(NODE_MODULES): package.json package-lock.json
+	@scripts/setup node
+	npm ci --ignore-scripts --no-audit --no-fund
