@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 # The packages that have a test with the integration tag.
 INTEGRATION = $(sort $(dir $(shell grep -rlE --include='*_test.go' \
-	--exclude-dir=node_modules --exclude-dir=.tools '^//go:build (.*[ (])?integration' .)))
+	--exclude-dir=node_modules --exclude-dir=.tools '^//go:build (.* )?integration' .)))
 
 # Debian keeps servers off an ordinary user's PATH.
 WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin"
