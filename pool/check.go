@@ -34,12 +34,13 @@ func Check(ctx context.Context, cfg Config) (Report, error) {
 
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	b, err := newLauncher(cfg).launch(ctx)
+	l := newLauncher(cfg)
+	b, err := l.launch(ctx)
 	if err != nil {
 		return Report{}, err
 	}
 	defer b.Close()
-	return Report{Path: cfg.Browser, Version: b.Version(), Confinement: cfg.Confinement, Sandbox: cfg.sandboxed()}, nil
+	return Report{Path: cfg.Browser, Version: b.Version(), Confinement: cfg.Confinement, Sandbox: l.sandboxed()}, nil
 }
 
 func unavailable(format string, args ...any) *fault.Error {
@@ -48,6 +49,7 @@ func unavailable(format string, args ...any) *fault.Error {
 
 const (
 	appArmorSwitch = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+	noSandbox      = "Chromium cannot start its own sandbox"
 	orFlags        = `; or do without the jail, with confinement = "flags"`
 )
 
@@ -75,7 +77,7 @@ var symptoms = []struct {
 	},
 	{
 		signs:      []string{"No usable sandbox", "Failed to move to new namespace", "SUID sandbox helper"},
-		message:    "Chromium cannot start its own sandbox",
+		message:    noSandbox,
 		hint:       "allow unprivileged user namespaces, nested ones too",
 		namespaces: true,
 	},

@@ -23,7 +23,8 @@ const (
 	// bubblewrap.
 	Jail Confinement = "jail"
 	// Flags trusts Chromium to obey its command line. The browser can read
-	// what its user can, and any local process can reach its listener.
+	// what its user can, and any local process can reach its listener. As root
+	// or without namespaces, Chromium's own sandbox is off too.
 	Flags Confinement = "flags"
 )
 

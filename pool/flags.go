@@ -43,6 +43,9 @@ func (l *launcher) arguments(proxy, profile string) []string {
 		"--disable-sync",
 		"--disable-breakpad",
 		"--disable-features="+strings.Join(disabledFeatures, ","),
+		"--disable-extensions", // one in a lasting profile could set a proxy, which outranks ours
+		"--disable-default-apps",
+		"--hide-crash-restore-bubble",
 		"--no-first-run",
 		"--no-default-browser-check",
 
@@ -60,7 +63,7 @@ func (l *launcher) arguments(proxy, profile string) []string {
 		args = append(args, "--enable-features=NetworkServiceInProcess2")
 	}
 	if l.Profile == "" {
-		args = append(args, "--password-store=basic", "--use-mock-keychain", "--disable-extensions", "--disable-default-apps")
+		args = append(args, "--password-store=basic", "--use-mock-keychain")
 	}
 	if !l.Visible {
 		args = append(args, "--headless", "--disable-gpu", "--mute-audio", "--hide-scrollbars", "--window-size=1280,720")

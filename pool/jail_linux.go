@@ -36,6 +36,10 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
+// pinPriority keeps what this thread starts from raising its priority, as
+// Chromium does when it runs as root. It fails for other users, who cannot anyway.
+func pinPriority() { _ = unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_NICE, 0, 0, 0) }
+
 // startJailed runs bubblewrap, which runs the shim, which becomes the browser.
 func (l *launcher) startJailed(ctx context.Context, program string, devtools pipe, output io.Writer) (_ *cell, err error) {
 	var undo undoList

@@ -65,6 +65,15 @@ func running(pid int) bool {
 	return len(state) > 0 && state[0] != "Z"
 }
 
+func wantLowPriority(t *testing.T, pids []int) {
+	t.Helper()
+	for _, pid := range pids {
+		if priority, err := unix.Getpriority(unix.PRIO_PROCESS, pid); err == nil && 20-priority < niceness {
+			t.Errorf("niceness is %d in %.100s", 20-priority, proc(pid, "cmdline"))
+		}
+	}
+}
+
 func TestJailHoldsWithoutProxyFlags(t *testing.T) {
 	secret := filepath.Join(publicDir(t), "secret.txt")
 	must(t, os.WriteFile(secret, []byte("host file"), 0o644))
@@ -116,9 +125,10 @@ func TestJailedProcesses(t *testing.T) {
 			t.Errorf("%s namespace: %q, ours %q, %v", kind, theirs, ours, err)
 		}
 	}
-	if nice, _ := unix.Getpriority(unix.PRIO_PROCESS, browser); 20-nice < niceness {
-		t.Errorf("niceness is %d", 20-nice)
+	if score, _ := strconv.Atoi(strings.TrimSpace(proc(browser, "oom_score_adj"))); score < 500 {
+		t.Errorf("oom_score_adj is %d", score)
 	}
+	wantLowPriority(t, pids[1:])
 	if caps := status(browser, "CapEff"); caps[0] != "0000000000000000" {
 		t.Errorf("capabilities: %v", caps)
 	}
@@ -148,6 +158,26 @@ func TestJailedProcesses(t *testing.T) {
 	if i := slices.IndexFunc(pids, running); i >= 0 {
 		t.Errorf("Close left %s", proc(pids[i], "cmdline"))
 	}
+}
+
+func TestUnjailedProcesses(t *testing.T) {
+	t.Setenv("POOL_TEST_SECRET", "hunter2")
+	canary := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the browser went round its listener") }))
+	defer canary.Close()
+	b, tab := acquire(t, newPool(t, Config{Confinement: Flags}))
+	serve(b, "<title>through the listener</title>")
+	tab.open(t, canary.URL)
+	if got := tab.eval(t, "document.title"); got != `"through the listener"` {
+		t.Errorf("title: %s", got)
+	}
+
+	pids := family(t, b)
+	if strings.Contains(proc(b.Pid, "environ"), "hunter2") {
+		t.Error("the browser has our environment")
+	}
+	wantLowPriority(t, pids)
+	b.Close()
+	eventually(t, "its processes are gone", func() bool { return !slices.ContainsFunc(pids, running) })
 }
 
 func TestJailWithBrowserInstalledElsewhere(t *testing.T) {
@@ -194,6 +224,20 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+// bubblewrap stands in for a container that allows no namespaces.
+func TestSystemWithoutNamespaces(t *testing.T) {
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.CommandContext(t.Context(), "bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", "--uid", "54321", "--gid", "54321", self)
+	cmd.Env = append(os.Environ(), roleVariable+"=check")
+	out, err := cmd.CombinedOutput()
+	for _, want := range []string{"jail: sandbox false, error this system does not let Postern create namespaces", "flags: sandbox false, error <nil>"} {
+		if !strings.Contains(string(out), want) {
+			t.Errorf("no %q in %q (%v)", want, out, err)
+		}
 	}
 }
 

@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
+	"sync/atomic"
 	"time"
+
+	"postern/internal/fault"
 )
 
 // maxGreeting bounds the browser's answer to Browser.getVersion.
@@ -19,6 +23,9 @@ type launcher struct {
 	// networkFlags points a browser at its proxy. Tests replace it, to show
 	// that the jail does not depend on it.
 	networkFlags func(proxy string) []string
+	// sandboxFailed is set, under Flags only, once Chromium has found that it
+	// cannot start its own sandbox here.
+	sandboxFailed atomic.Bool
 }
 
 func newLauncher(cfg Config) *launcher {
@@ -29,6 +36,19 @@ func newLauncher(cfg Config) *launcher {
 // browser_unavailable. The program is looked for each time, so installing it
 // mends a running pool.
 func (l *launcher) launch(ctx context.Context) (*Browser, error) {
+	b, err := l.launchOnce(ctx)
+	// Flags is the choice for a system without namespaces, and Chromium's
+	// sandbox needs them too. On a person's desktop it is never given up.
+	if err != nil && l.Confinement == Flags && !l.Visible && strings.HasPrefix(fault.From(err).Message, noSandbox) {
+		if !l.sandboxFailed.Swap(true) {
+			l.Logger.Warn("browsers run with no jail and no sandbox, because this system has no namespaces for either")
+		}
+		return l.launchOnce(ctx)
+	}
+	return b, err
+}
+
+func (l *launcher) launchOnce(ctx context.Context) (*Browser, error) {
 	program, err := findBrowser(l.Browser, l.Visible)
 	if err != nil {
 		return nil, err

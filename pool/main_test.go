@@ -26,7 +26,11 @@ const roleVariable = "POOL_TEST_ROLE"
 
 func TestMain(m *testing.M) {
 	Shim()
-	if role := os.Getenv(roleVariable); role != "" {
+	switch role := os.Getenv(roleVariable); role {
+	case "":
+	case "check":
+		printChecks()
+	default:
 		holdBrowser(Confinement(role))
 	}
 	os.Exit(m.Run())
@@ -140,6 +144,15 @@ func family(t testing.TB, b *Browser) []int {
 	table, err := readProcesses()
 	must(t, err)
 	return table.family(b.Pid)
+}
+
+// printChecks prints what Check finds under each confinement, and exits.
+func printChecks() {
+	for _, confinement := range confinements {
+		r, err := Check(context.Background(), Config{Confinement: confinement})
+		fmt.Printf("%s: sandbox %v, error %v\n", confinement, r.Sandbox, err)
+	}
+	os.Exit(0)
 }
 
 // holdBrowser starts a browser, prints its processes, and waits to be killed.

@@ -26,6 +26,8 @@ func (l *launcher) startJailed(context.Context, string, pipe, io.Writer) (*cell,
 // the browser ends because its DevTools pipe closes.
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
+func pinPriority() {}
+
 type cgroup struct{}
 
 func delegatedCgroup(*slog.Logger) cgroup { return cgroup{} }

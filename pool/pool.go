@@ -69,6 +69,9 @@ func New[T any](cfg Config, prepare func(context.Context, *Browser) (T, error)) 
 	sweep(cfg.Logger)
 	p := &Pool[T]{cfg: cfg, launcher: newLauncher(cfg), prepare: prepare, inUse: map[*Browser]struct{}{}}
 	p.launcher.cgroups = delegatedCgroup(cfg.Logger)
+	if !p.launcher.sandboxed() {
+		cfg.Logger.Warn("browsers run as root with no jail and no sandbox; run Postern as an ordinary user")
+	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.workers.Go(p.watchMemory)
 

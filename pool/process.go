@@ -35,6 +35,7 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 		// ends, so that thread is kept for as long as the child lives.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		pinPriority()
 		err := cmd.Start()
 		started <- err
 		if err == nil {

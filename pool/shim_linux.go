@@ -44,6 +44,9 @@ func becomeBrowser(argv []string) error {
 	// to kernels that share the CPU out by session before they look at a process.
 	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, niceness)
 	_ = os.WriteFile("/proc/self/autogroup", []byte(strconv.Itoa(niceness)), 0)
+	// A page can fill the machine between two measurements of its memory. The
+	// kernel should then kill it, and not Postern.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
 
 	if err := sendHandover(handoverFD); err != nil {
 		return err

@@ -21,7 +21,9 @@ var desktopVariables = []string{
 
 // sandboxed reports whether Chromium's own sandbox is on. Chromium will not
 // start it as root, and only in a jail does the browser run as someone else.
-func (c Config) sandboxed() bool { return c.Confinement == Jail || os.Geteuid() != 0 }
+func (l *launcher) sandboxed() bool {
+	return l.Confinement == Jail || os.Geteuid() != 0 && !l.sandboxFailed.Load()
+}
 
 // startUnjailed starts a browser that only its flags confine.
 func (l *launcher) startUnjailed(_ context.Context, program string, devtools pipe, output io.Writer) (_ *cell, err error) {
@@ -53,7 +55,7 @@ func (l *launcher) startUnjailed(_ context.Context, program string, devtools pip
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Env = l.environment(dir.path)
-	cmd.Stderr = output
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = []*os.File{devtools.r, devtools.w}
 	cmd.SysProcAttr = childAttributes()
 	leave, err := l.cgroups.place(cmd)

@@ -114,7 +114,7 @@ func (r *scrubReader) Read(p []byte) (int, error) {
 		}
 		r.search.feed(p[:n])
 		r.held.Write(p[:n])
-		clear(p[:n]) // the caller's buffer may be pooled
+		clear(p[:n])         // the caller's buffer may be pooled
 		if r.err == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short
 			r.release(r.search.offset)
 		} else {

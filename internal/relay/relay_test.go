@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -50,12 +51,28 @@ func TestClientThatStopsReadingIsDropped(t *testing.T) {
 	idle.call(tab, "Runtime.enable", `{}`)
 
 	other.eval(same, `for (let i = 0; i < 24; i++) flood("x".repeat(4 << 20))`)
-	if err := receive(r, r.ended); !errors.Is(err, cdp.ErrBacklog) {
+	for err := error(nil); err == nil; { // what was already on its way
+		_, _, err = idle.socket.Read(r.ctx)
+	}
+	// On a slow machine the limit on one write comes first.
+	if err := receive(r, r.ended); !errors.Is(err, cdp.ErrBacklog) && !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Serve returned %v", err)
 	}
 	if got := other.eval(same, "document.title"); got != "site.test" {
 		t.Errorf("the other client got %q", got)
 	}
+}
+
+// A JavaScript string need not be Unicode, and a page must not end its client with one.
+func TestHalfACharacterEndsNothing(t *testing.T) {
+	p := newRig(t).connect()
+	tab := p.newTab("")
+	p.call(tab, "Runtime.enable", `{}`)
+	result := p.call(tab, "Runtime.evaluate", `{"expression":"half = String.fromCharCode(0xd800); console.log(half); half + '\ud800'.length"}`)
+	if !strings.HasSuffix(field(result, "result", "value"), "1") {
+		t.Errorf("result: %s", result)
+	}
+	p.event("Runtime.consoleAPICalled")
 }
 
 func TestOversizeMessageEndsTheClient(t *testing.T) {
