@@ -30,6 +30,9 @@ func (s *Store) AddFile(ctx context.Context, f scan.File) error {
 
 // Files implements [scan.Records].
 func (s *Store) Files(ctx context.Context, filter scan.Filter) ([]scan.File, error) {
+	if !storable(fmt.Sprint(filter)) {
+		return []scan.File{}, nil
+	}
 	query, args := `SELECT `+fileColumns+` FROM files WHERE TRUE`, []any{}
 	add := func(given bool, clause string, arg any) {
 		if given {
@@ -84,6 +87,25 @@ func (s *Store) UpdateFile(ctx context.Context, f scan.File, from scan.Status) (
 // DeleteFile implements [scan.Records].
 func (s *Store) DeleteFile(ctx context.Context, id string) error {
 	_, err := s.db.ExecContext(ctx, `DELETE FROM files WHERE id = $1`, id)
+	return err
+}
+
+// LeaseFile makes a replica the one that scans a file, unless another that is
+// alive already is. It reports true for a file that has no record.
+func (s *Store) LeaseFile(ctx context.Context, id, replica string) (bool, error) {
+	_, err := s.db.ExecContext(ctx, `UPDATE files SET scanner = $1
+		WHERE id = $2 AND (scanner IS NULL OR scanner NOT IN (`+s.liveReplicas()+`))`, replica, id)
+	if err != nil {
+		return false, err
+	}
+	var others int
+	err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) FROM files WHERE id = $1 AND COALESCE(scanner, '') <> $2`, id, replica).Scan(&others)
+	return others == 0 && err == nil, err
+}
+
+// ReturnFile undoes LeaseFile.
+func (s *Store) ReturnFile(ctx context.Context, id, replica string) error {
+	_, err := s.db.ExecContext(ctx, `UPDATE files SET scanner = NULL WHERE id = $1 AND scanner = $2`, id, replica)
 	return err
 }
 

@@ -24,6 +24,9 @@ func (s *Store) Picture(ctx context.Context, id string) (gallery.Picture, bool, 
 		p       gallery.Picture
 		created int64
 	)
+	if !storable(id) {
+		return p, false, nil
+	}
 	err := s.db.QueryRowContext(ctx, `SELECT id, mime, size, agent, user_name, session, created_at FROM pictures WHERE id = $1`, id).
 		Scan(&p.ID, &p.MIME, &p.Size, &p.Agent, &p.User, &p.Session, &created)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -35,22 +38,9 @@ func (s *Store) Picture(ctx context.Context, id string) (gallery.Picture, bool, 
 
 // DropPictures implements [gallery.Records].
 func (s *Store) DropPictures(ctx context.Context, before time.Time, agentBytes int64) ([]string, error) {
-	rows, err := s.db.QueryContext(ctx, `DELETE FROM pictures WHERE id IN (
+	return collect(ctx, s, func(id *string) []any { return []any{id} }, `DELETE FROM pictures WHERE id IN (
 		SELECT id FROM (
 			SELECT id, created_at, SUM(size) OVER (PARTITION BY agent ORDER BY created_at DESC, id DESC) AS with_newer FROM pictures
 		) AS sized WHERE created_at < $1 OR with_newer > $2
 	) RETURNING id`, before.UnixMilli(), agentBytes)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var ids []string
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
-	}
-	return ids, rows.Err()
 }

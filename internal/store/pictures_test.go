@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -11,11 +10,7 @@ import (
 )
 
 func TestPicturesGoByAgeAndByEachAgentsShare(t *testing.T) {
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
+	db := store.OpenEmpty(t)
 	for i, p := range []gallery.Picture{
 		{ID: "expired", Agent: "quiet", Size: 1},
 		{ID: "quiet", Agent: "quiet", Size: 60},
@@ -32,7 +27,7 @@ func TestPicturesGoByAgeAndByEachAgentsShare(t *testing.T) {
 	if want := []string{"crowded out", "expired"}; err != nil || !slices.Equal(dropped, want) {
 		t.Fatalf("dropped %q, %v; want %q", dropped, err, want)
 	}
-	for id, want := range map[string]bool{"expired": false, "quiet": true, "newest": true} {
+	for id, want := range map[string]bool{"expired": false, "quiet": true, "newest": true, "\x00\xff": false} {
 		if _, kept, err := db.Picture(t.Context(), id); kept != want || err != nil {
 			t.Errorf("Picture(%q) = %v, %v; want %v", id, kept, err, want)
 		}

@@ -1,105 +1,91 @@
-// Package store is Postern's database: one SQLite file that several processes
-// may have open.
+// Package store is Postern's database: a SQLite file on one machine, or
+// PostgreSQL for replicas. Several processes may have either open.
 //
 // Each subject has a migration in migrations/ and a Go file of methods on
-// [Store]. The SQL is what PostgreSQL accepts too: $1 placeholders, TEXT and
-// BIGINT columns, and times as Unix milliseconds.
+// [Store]. The SQL is what both accept: $1 placeholders, TEXT, BIGINT and BYTEA
+// columns, and times as Unix milliseconds.
 package store
 
 import (
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
-	"syscall"
-	"time"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
 )
 
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const (
-	// busyTimeout is how long to wait for another process to finish writing.
-	busyTimeout = 30 * time.Second
-	lockPoll    = 5 * time.Millisecond
-	maxConns    = 4
-)
-
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db *sql.DB
+	db      *sql.DB
+	dialect dialect
+	servers []string
 }
 
-// Open opens the database at path, creating it and bringing its schema up to
-// date as needed. A schema from a newer Postern is an error.
-func Open(ctx context.Context, path string) (*Store, error) {
-	db, err := open(ctx, path)
-	if err != nil {
-		return nil, fmt.Errorf("opening the database %s: %w", path, err)
-	}
-	return &Store{db}, nil
+// A dialect is the little that the two databases spell differently.
+type dialect struct {
+	goose goose.Dialect
+	now   string // an expression: the database's clock, in Unix milliseconds
+	lock  string // a statement: hold the lock named $1 until the transaction ends
 }
 
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
 
-func open(ctx context.Context, path string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	// Neither the switch to WAL nor goose is safe for two processes at once.
-	lock, err := lockFile(ctx, path+".lock")
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
+// Servers returns the host:port of each server that s may connect to.
+func (s *Store) Servers() []string { return s.servers }
 
-	// SQLite would create the file for all to read, and gives its journals the
-	// file's mode. An existing one is left unopened: closing any descriptor of
-	// it would drop the locks that this process has on it.
-	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		f.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-
-	options := url.Values{
-		"_busy_timeout": {fmt.Sprint(busyTimeout.Milliseconds())},
-		"_journal_mode": {"WAL"},
-		"_pragma":       {"synchronous(NORMAL)", "foreign_keys(ON)", "secure_delete(ON)"},
-		"_txlock":       {"immediate"}, // a transaction that starts as a reader cannot wait to write
-	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
+// exclusively runs fn in a transaction that no other with that name overlaps.
+func (s *Store) exclusively(ctx context.Context, name string, fn func(*sql.Tx) error) error {
+	// At a stricter level fn would not see what was committed while it waited.
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	db.SetMaxOpenConns(maxConns)
-	db.SetMaxIdleConns(maxConns)
-	if err := migrate(ctx, db); err != nil {
-		db.Close()
-		return nil, err
+	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
+	if _, err := tx.ExecContext(ctx, s.dialect.lock, name); err != nil {
+		return err
 	}
-	return db, nil
+	if err := fn(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
+// collect runs a query and reads each row into the fields that columns points to.
+func collect[T any](ctx context.Context, s *Store, columns func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(columns(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
+
+// storable reports whether a TEXT column can hold s. PostgreSQL fails on a
+// search for any other text, where a client is owed "there is none".
+func storable(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
+
+func migrate(ctx context.Context, db *sql.DB, d dialect) error {
 	dir, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, dir, goose.WithDisableGlobalRegistry(true))
+	provider, err := goose.NewProvider(d.goose, db, dir, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
@@ -108,30 +94,9 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	case err != nil:
 		return err
 	case found > known:
-		return fmt.Errorf("its schema is version %d and this Postern knows version %d: use a newer Postern, or another data folder", found, known)
+		return fmt.Errorf("its schema is version %d and this Postern knows version %d: use a newer Postern, or another database", found, known)
 	case found < known:
 		_, err = provider.Up(ctx)
 	}
 	return err
-}
-
-// lockFile returns the named file once it has the exclusive lock on it.
-func lockFile(ctx context.Context, name string) (*os.File, error) {
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, busyTimeout)
-	defer cancel()
-	for {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return f, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil {
-			f.Close()
-			return nil, fmt.Errorf("waiting for another process to finish opening it: %w", err)
-		}
-		time.Sleep(lockPoll)
-	}
 }

@@ -14,9 +14,16 @@ import (
 	"postern/scan"
 )
 
-func openAt(t *testing.T, path string) *Store {
+// OpenEmpty returns a new database: PostgreSQL under the integration tag, and
+// SQLite without it.
+func OpenEmpty(t *testing.T) *Store { return mustOpen(t, newDatabase(t)) }
+
+// An opener opens one and the same database each time.
+type opener func() (*Store, error)
+
+func mustOpen(t *testing.T, open opener) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), path)
+	s, err := open()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,12 +31,17 @@ func openAt(t *testing.T, path string) *Store {
 	return s
 }
 
+func openAt(t *testing.T, path string) *Store {
+	t.Helper()
+	return mustOpen(t, func() (*Store, error) { return Open(t.Context(), path) })
+}
+
 func TestManyOpenOneNewDatabase(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a folder? #1 100%", "postern.db")
+	open := newDatabase(t)
 	var all sync.WaitGroup
 	for i := range 8 {
 		all.Go(func() {
-			s, err := Open(t.Context(), path)
+			s, err := open()
 			if err != nil {
 				t.Error(err)
 				return
@@ -43,9 +55,14 @@ func TestManyOpenOneNewDatabase(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if u, err := openAt(t, path).FileUsage(t.Context(), nil); u.Files != 80 {
+	if u, err := mustOpen(t, open).FileUsage(t.Context(), nil); u.Files != 80 {
 		t.Errorf("got %+v and %v, want 80 files", u, err)
 	}
+}
+
+func TestSQLiteFilesArePrivate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a folder? #1 100%", "postern.db")
+	openAt(t, path)
 	for _, suffix := range []string{"", "-wal", "-shm"} {
 		if info, err := os.Stat(path + suffix); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("postern.db%s: %v, %v", suffix, info, err)
@@ -54,17 +71,17 @@ func TestManyOpenOneNewDatabase(t *testing.T) {
 }
 
 func TestNewerSchema(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "postern.db")
-	if _, err := openAt(t, path).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`); err != nil {
+	open := newDatabase(t)
+	if _, err := mustOpen(t, open).db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "version 9999") {
+	if _, err := open(); err == nil || !strings.Contains(err.Error(), "version 9999") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestFiles(t *testing.T) {
-	s, ctx := openAt(t, filepath.Join(t.TempDir(), "postern.db")), t.Context()
+	s, ctx := OpenEmpty(t), t.Context()
 	at := func(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
 	a := scan.File{
 		ID: "a", Name: "'; DROP TABLE files; --", MIME: "text/plain", Size: 5 << 30, SHA256: "aa", URL: "https://example.com/",
@@ -94,6 +111,8 @@ func TestFiles(t *testing.T) {
 		{ID: "a"}:                       {a},
 		{Agent: "other"}:                {},
 		{Agent: "restock", User: "ops"}: {a},
+		{User: "\x00"}:                  {},
+		{Session: "\xff"}:               {},
 		{Scope: "supplier"}:             {a},
 		{Session: "s"}:                  {a},
 		{SHA256: "aa"}:                  {a},

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"postern/scan"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func noError(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// withReplicas returns a database in which a and b are alive, however slow the test.
+func withReplicas(t *testing.T) *Store {
+	s := OpenEmpty(t)
+	noError(t, s.Beat(t.Context(), Replica{ID: "a"}), s.Beat(t.Context(), Replica{ID: "b"}))
+	must(s.db.Exec(`UPDATE replicas SET beat_at = beat_at + 3600000`))
+	return s
+}
+
+func TestReplicasLiveByTheirHeartbeat(t *testing.T) {
+	s, ctx := OpenEmpty(t), t.Context()
+	a := Replica{"a", "127.0.0.1:1", "127.0.0.1:2 127.0.0.1:3"}
+	noError(t, s.Beat(ctx, Replica{ID: "a"}), s.Beat(ctx, Replica{ID: "silent"}), s.Beat(ctx, Replica{ID: "left"}))
+	must(s.db.Exec(`UPDATE replicas SET beat_at = beat_at - 7200000 WHERE id <> 'left'`))
+	noError(t, s.Leave(ctx, "left"), s.Beat(ctx, a))
+	if got := must(s.LiveReplicas(ctx)); !reflect.DeepEqual(got, []Replica{a}) {
+		t.Errorf("alive: %v", got)
+	}
+	noError(t, s.ForgetReplicas(ctx, time.Hour))
+	for id, want := range map[string]bool{"a": true, "left": true, "silent": false} {
+		if must(s.HasReplica(ctx, id)) != want {
+			t.Errorf("%s is on record: want %v", id, want)
+		}
+	}
+}
+
+func TestClaims(t *testing.T) {
+	s, ctx := withReplicas(t), t.Context()
+	claim := func(c Claim, want string, wantErr error) {
+		t.Helper()
+		if got, err := s.AddClaim(ctx, c, 2); got != want || !errors.Is(err, wantErr) {
+			t.Errorf("%v: got %q and %v, want %q and %v", c, got, err, want, wantErr)
+		}
+	}
+	claim(Claim{"1", "a", "agent", "key"}, "", nil)
+	claim(Claim{"2", "b", "agent", ""}, "", nil)
+	claim(Claim{"3", "b", "agent", ""}, "", ErrNoRoom)
+	claim(Claim{"3", "b", "agent", "key"}, "1", nil)
+	claim(Claim{"3", "b", "other", "key"}, "", nil)
+	noError(t, s.Leave(ctx, "a"))
+	claim(Claim{"4", "b", "agent", "key"}, "", nil)
+	claim(Claim{"5", "b", "agent", ""}, "", ErrNoRoom)
+	noError(t, s.DeleteClaim(ctx, "2"))
+	claim(Claim{"5", "b", "agent", ""}, "", nil)
+}
+
+func TestClaimsAtOnceKeepTheLimit(t *testing.T) {
+	s := withReplicas(t)
+	var all sync.WaitGroup
+	var added atomic.Int32
+	for i := range 40 {
+		all.Go(func() {
+			if _, err := s.AddClaim(t.Context(), Claim{Session: fmt.Sprint(i), Replica: "a", Agent: "agent"}, 7); err == nil {
+				added.Add(1)
+			} else if !errors.Is(err, ErrNoRoom) {
+				t.Error(err)
+			}
+		})
+	}
+	if all.Wait(); added.Load() != 7 {
+		t.Errorf("%d claims were added, want 7", added.Load())
+	}
+}
+
+func TestFileLeases(t *testing.T) {
+	s, ctx := withReplicas(t), t.Context()
+	lease := func(id, replica string, want bool) {
+		t.Helper()
+		if must(s.LeaseFile(ctx, id, replica)) != want {
+			t.Errorf("lease of %s to %s: want %v", id, replica, want)
+		}
+	}
+	noError(t, s.AddFile(ctx, scan.File{ID: "f"}))
+	lease("missing", "a", true)
+	lease("f", "a", true)
+	lease("f", "a", true)
+	noError(t, s.ReturnFile(ctx, "f", "b"))
+	lease("f", "b", false)
+	noError(t, s.ReturnFile(ctx, "f", "a"))
+	lease("f", "b", true)
+	lease("f", "a", false)
+	noError(t, s.Leave(ctx, "b"))
+	lease("f", "a", true)
+}
+
+func TestLogChunks(t *testing.T) {
+	s, ctx := withReplicas(t), t.Context()
+	first, second, third := LogChunk{0, []byte("é\x00\xff")}, LogChunk{4, []byte("1234")}, LogChunk{8, []byte("z")}
+	noError(t,
+		s.AddLogChunk(ctx, "a", "x", 1, first),
+		s.AddLogChunk(ctx, "a", "x", 2, LogChunk{4, []byte("failed")}),
+		s.AddLogChunk(ctx, "a", "x", 4, second),
+		s.AddLogChunk(ctx, "a", "x", 3, LogChunk{4, []byte("failed, and came late")}),
+		s.AddLogChunk(ctx, "a", "x", 5, third),
+		s.AddLogChunk(ctx, "b", "y", 1, first),
+		s.Leave(ctx, "b"),
+	)
+	for span, want := range map[[2]int64][]LogChunk{{0, 9}: {first, second, third}, {0, 4}: {first}, {5, 9}: {second, third}} {
+		if got := must(s.LogChunks(ctx, "x", span[0], span[1])); !reflect.DeepEqual(got, want) {
+			t.Errorf("%v: got %v", span, got)
+		}
+	}
+	noError(t, s.DeleteLogChunks(ctx, "x", 1))
+	if got := must(s.LogChunks(ctx, "x", 0, 9)); got != nil {
+		t.Errorf("from a chunk that is gone: %v", got)
+	}
+	if got, want := must(s.LogTails(ctx)), []LogTail{{"x", 4, 9, 5, false}, {"y", 0, 4, 1, true}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
