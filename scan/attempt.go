@@ -108,16 +108,29 @@ func (q *Quarantine) abandon(id string) {
 // settle scans f, which has broken the scanner so many times, and stores the verdict.
 func (q *Quarantine) settle(ctx context.Context, f File, content *os.File, broke int) (err error) {
 	if content == nil {
-		if content, err = lockContent(ctx, q.path(f.ID)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if content, err = lockContent(ctx, q.path(f.ID)); err != nil {
 			return err
 		}
 	}
-	defer content.Close()
+	defer func() { content.Close() }()
+	giveBack, err := q.lease(ctx, f.ID)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
 	// Another attempt, here or in another process, may have got there first.
 	if f, err = q.Get(ctx, f.ID); fault.Is(err, fault.NotFound) {
 		return nil
 	} else if err != nil || f.Status != Scanning {
 		return err
+	}
+	if content == nil {
+		if err = q.fetch(ctx, f); err == nil {
+			content, err = lockContent(ctx, q.path(f.ID))
+		}
+		if err != nil {
+			return err
+		}
 	}
 
 	var v Verdict
@@ -159,10 +172,13 @@ func (q *Quarantine) ask(ctx context.Context, f File) (refusal *fault.Error, err
 	return nil, err
 }
 
-// lockContent opens a file once no other process is scanning it.
+// lockContent opens a file once no other process is scanning it. It returns
+// nil if there is no such file.
 func lockContent(ctx context.Context, name string) (*os.File, error) {
 	content, err := os.Open(name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	for {

@@ -5,4 +5,5 @@
 // is [Clean]: "could not scan" is never "clean". [Clamd] is the scanner.
 //
 // Several processes may share one quarantine folder and its [Records].
+// Replicas on several machines share the Records and a [Shared].
 package scan

@@ -94,7 +94,7 @@ func (q *Quarantine) Put(ctx context.Context, in Intake, r io.Reader) (File, err
 
 // file moves content to its place and records it as f, unless it is a copy of
 // an earlier file, whose record it then returns.
-func (q *Quarantine) file(ctx context.Context, f File, content *os.File, room *claim) (File, error) {
+func (q *Quarantine) file(ctx context.Context, f File, content *os.File, room *claim) (filed File, err error) {
 	// The lock keeps other processes from taking the content for an orphan
 	// before it has a record, and from scanning it while we do.
 	if _, err := tryLock(content); err != nil {
@@ -103,6 +103,15 @@ func (q *Quarantine) file(ctx context.Context, f File, content *os.File, room *c
 	if err := content.Sync(); err != nil {
 		return File{}, err
 	}
+	// The shared copy comes before the record, so that no record lacks one.
+	if err := q.share(ctx, f, content); err != nil {
+		return File{}, err
+	}
+	defer func() {
+		if filed.ID != f.ID {
+			q.report("deleting a shared copy that has no record", q.unshare(ctx, f.ID))
+		}
+	}()
 
 	q.quota.filing.Lock()
 	defer q.quota.filing.Unlock()

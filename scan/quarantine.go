@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"postern/internal/fault"
 )
 
@@ -21,6 +23,7 @@ type Config struct {
 	Dir     string
 	Scanner Scanner
 	Records Records
+	Shared  Shared // nil on one machine
 
 	KeepFor  time.Duration // until a file and its record are deleted; default 24 hours
 	MaxBytes int64         // of all content together; default 10 GiB
@@ -37,7 +40,8 @@ type Quarantine struct {
 
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
-	workers sync.WaitGroup // expire, retry, and one for each attempt
+	workers sync.WaitGroup     // expire, retry, and one for each attempt
+	fetches singleflight.Group // from Shared, by file id
 
 	mu         sync.Mutex
 	judge      func(context.Context, File) error
@@ -155,6 +159,9 @@ func (q *Quarantine) Content(ctx context.Context, id string) (io.ReadSeekCloser,
 	if err := f.Err(); err != nil {
 		return nil, err
 	}
+	if err := q.fetch(ctx, f); err != nil {
+		return nil, err
+	}
 	content, err := os.Open(q.path(id))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -199,7 +206,7 @@ func (q *Quarantine) Remove(ctx context.Context, id string) error {
 	if err := q.cfg.Records.DeleteFile(ctx, id); err != nil {
 		return err
 	}
-	return q.deleteContent(id)
+	return errors.Join(q.deleteContent(id), q.unshare(ctx, id))
 }
 
 // update stores f if its record still has the status from, and then deletes
@@ -211,7 +218,7 @@ func (q *Quarantine) update(ctx context.Context, f File, from Status) (stored bo
 		stored = q.updateTransient(f, from)
 	}
 	if stored && !f.hasBytes() {
-		err = q.deleteContent(f.ID)
+		err = errors.Join(q.deleteContent(f.ID), q.unshare(ctx, f.ID))
 	}
 	return stored, err
 }

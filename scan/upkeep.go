@@ -14,8 +14,10 @@ import (
 
 const (
 	retryEvery  = time.Second
-	adoptEvery  = 30 * time.Second
+	adoptEvery  = 5 * time.Second
 	expireEvery = time.Minute
+	// orphanRounds is how many rounds of expiry there are to each search for orphans.
+	orphanRounds = 5
 
 	// maxBreaks is how often a working scanner may fail on one file before the
 	// file is unscannable. Otherwise a file that crashes clamd would do so for ever.
@@ -88,9 +90,11 @@ func (q *Quarantine) retryStalled() {
 
 // expire deletes what has outlived its time until q is closed.
 func (q *Quarantine) expire() {
-	q.report("deleting content that has no record", q.removeOrphans())
-	for {
+	for round := 0; ; round++ {
 		q.report("deleting expired files", q.removeExpired())
+		if round%orphanRounds == 0 {
+			q.report("deleting content that has no record", errors.Join(q.removeOrphans(), q.removeSharedOrphans()))
+		}
 		if !sleep(q.ctx, min(expireEvery, q.cfg.KeepFor)) {
 			return
 		}
@@ -115,27 +119,43 @@ func (q *Quarantine) removeExpired() error {
 	return errors.Join(err, q.quota.recount(q.ctx))
 }
 
-// removeOrphans deletes content that a crash parted from its record.
+// removeOrphans deletes content that a crash parted from its record, and this
+// machine's copies of files that another replica has deleted.
 func (q *Quarantine) removeOrphans() error {
 	entries, err := os.ReadDir(filepath.Join(q.cfg.Dir, "files"))
 	if err != nil {
 		return err
 	}
+	var ids []string
 	for _, entry := range entries {
-		// Content is locked until it has its record, so the order matters.
-		id := entry.Name()
-		if !isFiled(id) || q.inUse(id) {
-			continue
-		}
-		f, err := q.Get(q.ctx, id)
-		if fault.Is(err, fault.NotFound) || err == nil && !f.hasBytes() {
-			err = q.deleteContent(id)
-		}
-		if err != nil {
-			return err
-		}
+		ids = append(ids, entry.Name())
 	}
-	return nil
+	if ids, err = q.unwanted(ids); err != nil {
+		return err
+	}
+	// Content is locked until it has its record, so those that are not locked
+	// now are looked up once more.
+	ids, err = q.unwanted(slices.DeleteFunc(ids, q.inUse))
+	for _, id := range ids {
+		err = errors.Join(err, q.deleteContent(id))
+	}
+	return err
+}
+
+// unwanted returns those of ids whose content no record needs.
+func (q *Quarantine) unwanted(ids []string) ([]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	files, err := q.cfg.Records.Files(q.ctx, Filter{})
+	if err != nil {
+		return nil, err
+	}
+	wanted := make(map[string]bool, len(files))
+	for _, f := range files {
+		wanted[f.ID] = f.hasBytes()
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return wanted[id] || !isFiled(id) }), nil
 }
 
 // inUse reports whether some process is filing or scanning this file.
