@@ -20,6 +20,7 @@ type Client struct {
 	// not, its address is one of Postern's own and no request may reach it.
 	Jailed bool
 	// ReadOnly refuses upgrades and any method but GET, HEAD and OPTIONS.
+	// [Link.SetReadOnly] changes it.
 	ReadOnly bool
 
 	Exit    ExitChoice

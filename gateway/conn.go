@@ -46,7 +46,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		l.g.conns.add(c)
 		// A connection past the quota is told so in answer to its first request.
 		// Those that send none must not pile up either.
-		if k := l.link; k == nil || k.ctx.Err() == nil && open <= 2*int64(k.peer.quota.conns.limit) {
+		if k := l.link; k == nil || k.ctx.Err() == nil && open <= 2*k.peer.quota.conns.limit.Load() {
 			return c, nil
 		}
 		c.Close()

@@ -43,9 +43,8 @@ func (x *exchange) authorize(req *rules.Request) error {
 	if err := context.Cause(x.ctx); err != nil {
 		return err
 	}
-	if x.peer.ReadOnly && req.Writes() {
-		return fault.New(fault.PolicyDenied, "this session is read-only, so it makes no %s request and opens no WebSocket", req.Method).
-			WithHint("Only GET, HEAD and OPTIONS pass.")
+	if x.peer.readOnly.Load() && req.Writes() {
+		return readOnlyRefusal()
 	}
 	d, err := x.decide(x.in)
 	if err != nil {
@@ -61,7 +60,11 @@ func (x *exchange) authorize(req *rules.Request) error {
 	if err := x.peer.Confirm(x.ctx, maskInput(&x.in, x.peer.Secrets), d.Confirm); err != nil {
 		return err
 	}
-	x.st = x.g.state.Load() // a person takes long enough for a reload
+	// A person takes long enough for things to change.
+	if x.peer.readOnly.Load() && req.Writes() {
+		return readOnlyRefusal()
+	}
+	x.st = x.g.state.Load()
 	return context.Cause(x.ctx)
 }
 

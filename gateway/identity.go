@@ -13,8 +13,9 @@ import (
 // A peer is a Client with what the gateway keeps for it.
 type peer struct {
 	Client
-	quota *quota
-	turn  atomic.Uint64 // of its rotating exits
+	quota    *quota
+	turn     atomic.Uint64 // of its rotating exits
+	readOnly atomic.Bool   // Client.ReadOnly, as it now stands
 }
 
 // An account is an Agent with a peer for each of its scopes.

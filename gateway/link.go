@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"postern/internal/fault"
 	"postern/rules"
 )
 
@@ -40,6 +41,7 @@ func (g *Gateway) Attach(l net.Listener, client Client) (*Link, error) {
 		quota = quota.browserPart(g.limits.LinkConnections)
 	}
 	k := &Link{g: g, peer: &peer{Client: client, quota: quota}}
+	k.peer.readOnly.Store(client.ReadOnly)
 	k.ctx, k.cancel = context.WithCancel(context.Background())
 	k.listener = g.listen(l, k)
 	go func() {
@@ -53,6 +55,22 @@ func (g *Gateway) Attach(l net.Listener, client Client) (*Link, error) {
 // Unverify says that a CDP client has had the browser, so that what it says of
 // its requests is only a claim from now on.
 func (k *Link) Unverify() { k.unverified.Store(true) }
+
+// SetReadOnly changes Client.ReadOnly. Turning it on also ends the Link's open
+// WebSockets, which could go on writing.
+func (k *Link) SetReadOnly(on bool) {
+	k.peer.readOnly.Store(on)
+	for _, x := range k.g.exchanges.all() {
+		if on && x.conn.via == k.listener && x.req.Upgrade {
+			x.cancel(readOnlyRefusal())
+		}
+	}
+}
+
+func readOnlyRefusal() *fault.Error {
+	return fault.New(fault.PolicyDenied, "this session is read-only").
+		WithHint("Only GET, HEAD and OPTIONS pass, and no WebSocket.")
+}
 
 // Close closes the listener, and ends the Link's connections and downloads.
 func (k *Link) Close() {

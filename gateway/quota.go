@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -13,39 +14,51 @@ import (
 // that share. It outlasts reloads.
 type quota struct {
 	conns, requests gauge
-	rate            *rate.Limiter
+	rate            atomic.Pointer[rate.Limiter] // an agent's
+	whole           *quota                       // the agent's, if this is a part
 }
 
 // A gauge counts things in use, up to a limit and within its parent's.
 type gauge struct {
-	used   atomic.Int64
-	limit  int
-	what   string
-	parent *gauge
+	used, limit atomic.Int64
+	what        string
+	parent      *gauge
 }
 
 func (g *Gateway) agentQuota(agent string) *quota {
-	n, perSecond := g.limits.AgentConnections, g.limits.RequestsPerSecond
-	q, _ := g.quotas.LoadOrStore(agent, &quota{
-		conns:    gauge{limit: n, what: "open connections for one agent"},
-		requests: gauge{limit: n, what: "requests in flight for one agent"},
-		rate:     rate.NewLimiter(rate.Limit(perSecond), perSecond),
-	})
+	fresh := &quota{
+		conns:    gauge{what: "open connections for one agent"},
+		requests: gauge{what: "requests in flight for one agent"},
+	}
+	fresh.resize(g.limits.AgentConnections, g.limits.RequestsPerSecond)
+	q, _ := g.quotas.LoadOrStore(agent, fresh)
 	return q.(*quota)
 }
 
-func (q *quota) browserPart(n int) *quota {
-	return &quota{
-		conns:    gauge{limit: n, what: "open connections for one browser", parent: &q.conns},
-		requests: gauge{limit: n, what: "requests in flight for one browser", parent: &q.requests},
-		rate:     q.rate,
+// resize sets an agent's limits. What is open already stays open.
+func (q *quota) resize(conns, perSecond int) {
+	q.conns.limit.Store(int64(conns))
+	q.requests.limit.Store(int64(conns))
+	if old := q.rate.Load(); old == nil || old.Burst() != perSecond {
+		q.rate.Store(rate.NewLimiter(rate.Limit(perSecond), perSecond))
 	}
+}
+
+func (q *quota) browserPart(conns int) *quota {
+	part := &quota{
+		conns:    gauge{what: "open connections for one browser", parent: &q.conns},
+		requests: gauge{what: "requests in flight for one browser", parent: &q.requests},
+		whole:    q,
+	}
+	part.conns.limit.Store(int64(conns))
+	part.requests.limit.Store(int64(conns))
+	return part
 }
 
 // startRequest takes a place in q.requests, if the rate allows one.
 func (q *quota) startRequest() *fault.Error {
-	if !q.rate.Allow() {
-		return overLimit(q.rate.Burst(), "requests a second for one agent")
+	if limiter := cmp.Or(q.whole, q).rate.Load(); !limiter.Allow() {
+		return overLimit(int64(limiter.Burst()), "requests a second for one agent")
 	}
 	return q.requests.take()
 }
@@ -55,8 +68,8 @@ func (g *gauge) take() *fault.Error {
 		return nil
 	}
 	var refusal *fault.Error
-	if g.used.Add(1) > int64(g.limit) {
-		refusal = overLimit(g.limit, g.what)
+	if limit := g.limit.Load(); g.used.Add(1) > limit {
+		refusal = overLimit(limit, g.what)
 	} else {
 		refusal = g.parent.take()
 	}
@@ -72,6 +85,6 @@ func (g *gauge) release() {
 	}
 }
 
-func overLimit(limit int, what string) *fault.Error {
+func overLimit(limit int64, what string) *fault.Error {
 	return fault.New(fault.RateLimited, "the limit of %d %s is reached", limit, what).WithRetry(time.Second)
 }

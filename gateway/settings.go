@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -32,6 +33,10 @@ type Agent struct {
 	Name        string
 	TokenSHA256 [sha256.Size]byte
 	Scopes      []string // the first is its default
+
+	// These take the place of Limits.AgentConnections and
+	// Limits.RequestsPerSecond, on the agent's Links too, unless they are zero.
+	MaxConnections, RequestsPerSecond int
 }
 
 // A state is one generation of Settings and what follows from them. Requests
@@ -53,6 +58,11 @@ func (g *Gateway) Reload(settings Settings) error {
 	}
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
+	for _, agent := range st.Agents {
+		g.agentQuota(agent.Name).resize(
+			cmp.Or(agent.MaxConnections, g.limits.AgentConnections),
+			cmp.Or(agent.RequestsPerSecond, g.limits.RequestsPerSecond))
+	}
 	if old := g.state.Swap(st); old != nil {
 		for _, t := range old.transports.Range {
 			t.(*http.Transport).CloseIdleConnections()
