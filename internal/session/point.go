@@ -1,0 +1,70 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"postern/internal/page"
+)
+
+const maxClicks = 3
+
+func pointActions() []*Action {
+	return []*Action{
+		define(Action{Name: "mouse_click_xy", Description: "Click at a point of the viewport.", Visual: true}, planClickAt),
+		define(Action{Name: "mouse_move_xy", Description: "Move the mouse to a point of the viewport.", Effect: Moves, Visual: true}, planMoveTo),
+		define(Action{Name: "type_xy", Description: "Click at a point of the viewport, and type there key by key.", Visual: true}, planTypeAt),
+	}
+}
+
+type point struct {
+	X float64 `json:"x"`
+	Y float64 `json:"y"`
+}
+
+func planMoveTo(_ context.Context, c *call, at point) (plan, error) {
+	return plan{what: "move the mouse", do: func(ctx context.Context) error { return c.page.MoveTo(ctx, page.Point(at)) }}, nil
+}
+
+type clickAtArgs struct {
+	point
+	Button     button `json:"button,omitempty"`
+	ClickCount int    `json:"clickCount,omitempty" jsonschema:"From 1 to 3."`
+}
+
+func planClickAt(ctx context.Context, c *call, args clickAtArgs) (plan, error) {
+	if args.ClickCount < 0 || args.ClickCount > maxClicks {
+		return plan{}, invalid("clickCount must be between 1 and %d", maxClicks)
+	}
+	at := page.Point(args.point)
+	el, err := c.page.At(ctx, at)
+	if err != nil {
+		return plan{}, err
+	}
+	opts := page.ClickOptions{Button: string(cmp.Or(args.Button, "left")), Count: max(args.ClickCount, 1)}
+	return clicking(el, func(ctx context.Context) error { return c.page.ClickAt(ctx, at, opts) }), nil
+}
+
+type typeAtArgs struct {
+	point
+	Text   string `json:"text"`
+	Submit bool   `json:"submit,omitempty" jsonschema:"Press Enter afterwards."`
+}
+
+func planTypeAt(ctx context.Context, c *call, args typeAtArgs) (plan, error) {
+	at := page.Point(args.point)
+	el, err := c.page.At(ctx, at)
+	if err != nil {
+		return plan{}, err
+	}
+	return on(el, fmt.Sprintf("click and type %q in", clip(args.Text, maxQuoted)), func(ctx context.Context) error {
+		if err := c.page.ClickAt(ctx, at, page.ClickOptions{Button: "left", Count: 1}); err != nil {
+			return err
+		}
+		if err := c.page.TypeKeys(ctx, args.Text); err != nil || !args.Submit {
+			return err
+		}
+		return c.page.Press(ctx, "Enter")
+	}).submitting(args.Submit || clickSubmits(el) || keysSubmit(el, args.Text)), nil
+}
