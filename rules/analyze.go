@@ -49,6 +49,13 @@ func analyze(compiler *ast.Compiler, stage Stage, sets []string) *reads {
 	return r
 }
 
+// reachable returns the rules that the document at ref can depend on.
+func reachable(compiler *ast.Compiler, ref ast.Ref) map[*ast.Rule]bool {
+	r := &reads{compiler: compiler, stage: anyStage, seen: map[*ast.Rule]bool{}}
+	r.ref(ref)
+	return r.seen
+}
+
 func (r *reads) rule(rule *ast.Rule) {
 	if r.seen[rule] {
 		return

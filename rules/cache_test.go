@@ -3,11 +3,8 @@ package rules
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"io/fs"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"reflect"
 	"strings"
 	"sync"
@@ -18,7 +15,6 @@ import (
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
 	"postern/internal/fault"
-	"postern/policies"
 )
 
 // trickyPolicies read the input in ways that an analysis could miss.
@@ -116,14 +112,14 @@ func plainDecider(t *testing.T, src *source) func(*Input) (Result, error) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return q.eval(t.Context(), ast.NewTerm(input))
+		return q.eval(t.Context(), ast.NewTerm(input), evalOptions{})
 	}
 }
 
 func TestCachedAndUncachedAgree(t *testing.T) {
-	check := func(t *testing.T, p policy, fsys fs.FS, rounds int) {
-		src, err := loadSource(fsys, io.Discard)
-		if err != nil {
+	check := func(t *testing.T, p policy, load func(*source) error, rounds int) {
+		src := newSource()
+		if err := load(src); err != nil {
 			t.Fatal(err)
 		}
 		plain, r := plainDecider(t, src), rand.New(rand.NewPCG(5, 6))
@@ -132,7 +128,7 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 			in := randomInput(t, r)
 			got := Result{Allow: true}
 			if q := p[in.Stage]; q != nil {
-				got = q.decide(t.Context(), in)
+				got = q.decide(t.Context(), in, evalOptions{})
 			}
 			want, err := plain(in)
 			if err != nil && got.Code != fault.PolicyError || err == nil && !reflect.DeepEqual(got, want) {
@@ -144,10 +140,11 @@ func TestCachedAndUncachedAgree(t *testing.T) {
 			t.Error("every input had the same outcome")
 		}
 	}
-	t.Run("shipped", func(t *testing.T) { check(t, newEngine(t, nil).policies[0], policies.FS, 3000) })
+	t.Run("shipped", func(t *testing.T) { check(t, newEngine(t, nil).policies[0], (*source).loadShipped, 3000) })
 	for name, rules := range trickyPolicies {
 		t.Run(name, func(t *testing.T) {
-			check(t, newEngine(t, team(rules)).policies[1], os.DirFS(team(rules).write(t)), 600)
+			load := func(s *source) error { return s.loadTeam(Config{PolicyDir: team(rules).write(t)}) }
+			check(t, newEngine(t, team(rules)).policies[1], load, 600)
 		})
 	}
 }

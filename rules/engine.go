@@ -13,11 +13,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"time"
 
+	"github.com/open-policy-agent/opa/v1/bundle"
+
 	"postern/internal/fault"
-	"postern/policies"
 )
 
 const defaultTimeout = 2 * time.Second
@@ -27,6 +27,9 @@ type Config struct {
 	Scopes []*Scope
 	// PolicyDir is a folder of a team's Rego and data files, or "".
 	PolicyDir string
+	// Bundle is more of the team's policy, or nil. It is compiled together with
+	// PolicyDir. Checking its signature is the caller's job.
+	Bundle *bundle.Bundle
 	// Timeout limits one evaluation of a policy. Zero means two seconds.
 	Timeout time.Duration
 	// AllowNetwork lets the team's policy use http.send and the other
@@ -42,6 +45,8 @@ type Engine struct {
 	// in turn. So no team rule can touch a shipped one, and a team rule that
 	// defeats the cache does not slow the shipped ones down.
 	policies []policy
+	mask     *query // nil if the team has none
+	warnings []string
 	revision string
 }
 
@@ -60,29 +65,30 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	scopes := scopesDocument(cfg.Scopes)
-	revision := sha256.New()
-	fmt.Fprintln(revision, scopes)
-
-	shipped, err := loadSource(policies.FS, revision)
+	shipped, team := newSource(), newSource()
+	err := shipped.loadShipped()
 	if err == nil {
-		shipped.data = nil // the schema is not data
 		err = e.add(ctx, shipped, scopes, cfg)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("shipped policy: %w", err)
 	}
-	if cfg.PolicyDir != "" {
-		team, err := loadSource(os.DirFS(cfg.PolicyDir), revision)
-		if err == nil {
+	if cfg.PolicyDir != "" || cfg.Bundle != nil {
+		if err = team.loadTeam(cfg); err == nil {
 			err = e.add(ctx, team, scopes, cfg)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("policy in %s: %w", cfg.PolicyDir, err)
+			return nil, fmt.Errorf("policy in %s: %w", cmp.Or(cfg.PolicyDir, "the bundle"), err)
 		}
 	}
-	e.revision = hex.EncodeToString(revision.Sum(nil)[:16])
+	revision := sha256.Sum256(fmt.Appendln(nil, scopes, shipped.digest.Sum(nil), team.digest.Sum(nil)))
+	e.revision = hex.EncodeToString(revision[:16])
 	return e, nil
 }
+
+// Warnings returns what is likely a slip in the team's policy, but does not
+// keep it from loading. Each starts with a file and line.
+func (e *Engine) Warnings() []string { return e.warnings }
 
 // Scope returns the scope of that name.
 func (e *Engine) Scope(name string) (*Scope, bool) {
@@ -97,16 +103,25 @@ func (e *Engine) Revision() string { return e.revision }
 // names an IP address, to the address guard. Then the policy is asked, about
 // each reading of the path, and any refusal refuses.
 func (e *Engine) Decide(ctx context.Context, in *Input) Result {
+	return e.decide(ctx, in, evalOptions{})
+}
+
+// DecideAt is [Engine.Decide] with the policy's clock set to now.
+func (e *Engine) DecideAt(ctx context.Context, in *Input, now time.Time) Result {
+	return e.decide(ctx, in, evalOptions{now: now})
+}
+
+func (e *Engine) decide(ctx context.Context, in *Input, opt evalOptions) Result {
 	if !in.complete() {
 		return Refusal(fault.New(fault.PolicyError, "the input lacks what the stage %q is decided on", in.Stage))
 	}
 	scope, ok := e.scopes[in.Scope]
 	if !ok {
-		return Refusal(fault.New(fault.Forbidden, "there is no scope %.80q", in.Scope))
+		return Refusal(fault.New(fault.Forbidden, "there is no scope %.80q", in.Scope)).by(ByScope)
 	}
 	if in.Stage == StageRequest {
 		if err := scope.admit(in.Request); err != nil {
-			return Refusal(err)
+			return Refusal(err).by(ByScope)
 		}
 	}
 	result := Result{Allow: true}
@@ -115,17 +130,17 @@ func (e *Engine) Decide(ctx context.Context, in *Input) Result {
 		if q == nil {
 			continue
 		}
-		result = result.and(q.decide(ctx, in))
+		result = result.and(q.decide(ctx, in, opt))
 		if !q.readsPath || in.Request == nil || !in.Request.URL.ambiguous {
 			continue
 		}
 		for _, path := range readings(in.Request.URL.Path()) {
 			if result.Allow && path != in.Request.URL.Path() {
-				result = result.and(q.decide(ctx, in.withPath(path)))
+				result = result.and(q.decide(ctx, in.withPath(path), opt))
 			}
 		}
 	}
-	return result
+	return result.by(ByPolicy)
 }
 
 func (in *Input) withPath(path string) *Input {

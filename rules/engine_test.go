@@ -137,7 +137,7 @@ func TestTeamRules(t *testing.T) {
 		"/later":          {Code: fault.PolicyDenied, Reasons: []string{"not now"}},
 		"/buy;x":          {Allow: true, Confirm: []string{"costly"}},
 	} {
-		if got := decide(t, e, "GET", "https://a.test"+path); !reflect.DeepEqual(got, want) {
+		if got := decide(t, e, "GET", "https://a.test"+path); !reflect.DeepEqual(got, want.by(ByPolicy)) {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)
 		}
 	}
@@ -192,6 +192,10 @@ func TestBadPoliciesDoNotLoad(t *testing.T) {
 		{files{"a.rego": "package scopes.s\nallow_scripts := true"}, "data.scopes"},
 		{files{"a.json": `{"scopes": {}}`}, "data.scopes"},
 		{files{"scopes/s/a.yaml": `allow_scripts: true`}, "data.scopes"},
+		{team(`deny contains "x" if data.shipped.response.plain_text`), "private to the shipped policy"},
+		{files{"a.rego": "package system.log\nmasks contains \"/input\""}, "nothing reads package system.log"},
+		{files{"a.rego": "package system.log\nmask contains \"/input\"\ndrop := true"}, "every decision is recorded"},
+		{files{"a.rego": "package system.log\nmask contains http.send({}).body"}, "turned off"},
 		{files{"a.json": `[1]`}, "must hold an object"},
 		{files{"a.json": `{"x": 1}`, "b.json": `{"x": 2}`}, "another data file"},
 		{files{"a.json": `{"postern": {"deny": []}}`, "a.rego": "package postern\ndeny contains \"x\""}, "conflicting"},

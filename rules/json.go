@@ -115,6 +115,9 @@ func (r Result) AppendJSON(b []byte) []byte {
 	if r.Hint != "" {
 		b = appendString(b, `,"hint":`, r.Hint)
 	}
+	if r.RefusedBy != "" {
+		b = appendString(b, `,"refused_by":`, string(r.RefusedBy))
+	}
 	return append(b, '}')
 }
 

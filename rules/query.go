@@ -40,9 +40,16 @@ type query struct {
 	cache     *lru.Cache[string, Result] // nil if the policy is not deterministic
 }
 
-func (q *query) decide(ctx context.Context, in *Input) Result {
+// evalOptions are how an evaluation differs from the gateway's.
+type evalOptions struct {
+	now    time.Time // zero for the present
+	tracer topdown.QueryTracer
+}
+
+func (q *query) decide(ctx context.Context, in *Input, opt evalOptions) Result {
 	var key string
-	if q.cache != nil {
+	cached := q.cache != nil && opt.tracer == nil
+	if cached {
 		b := make([]byte, 0, 256)
 		for i := range q.fields {
 			b = q.fields[i].appendKey(b, in)
@@ -52,20 +59,28 @@ func (q *query) decide(ctx context.Context, in *Input) Result {
 			return result
 		}
 	}
-	result, err := q.eval(ctx, document(q.fields, in))
+	result, err := q.eval(ctx, document(q.fields, in), opt)
 	if err != nil {
 		return Refusal(fault.New(fault.PolicyError, "the policy failed: %v", err).
 			WithHint("an error in a policy refuses, so the operator must mend the rule"))
 	}
-	if q.cache != nil && len(key)+result.size() <= cacheEntryBytes {
+	if cached && len(key)+result.size() <= cacheEntryBytes {
 		q.cache.Add(key, result.clone())
 	}
 	return result
 }
 
-// eval drives OPA's evaluator itself. Package rego would convert the input and
+func (q *query) eval(ctx context.Context, input *ast.Term, opt evalOptions) (Result, error) {
+	answer, err := q.run(ctx, input, opt)
+	if err != nil {
+		return Result{}, err
+	}
+	return resultOf(answer, q.sets)
+}
+
+// run drives OPA's evaluator itself. Package rego would convert the input and
 // the result to Go values and back, and start a goroutine.
-func (q *query) eval(ctx context.Context, input *ast.Term) (Result, error) {
+func (q *query) run(ctx context.Context, input *ast.Term, opt evalOptions) (topdown.QueryResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.timeout)
 	defer cancel()
 	stop := topdown.NewCancel()
@@ -73,29 +88,26 @@ func (q *query) eval(ctx context.Context, input *ast.Term) (Result, error) {
 
 	txn, err := q.store.NewTransaction(ctx)
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	defer q.store.Abort(ctx, txn)
 
 	var answer topdown.QueryResult
 	err = topdown.NewQuery(q.body).
 		WithCompiler(q.compiler).WithStore(q.store).WithTransaction(txn).WithInput(input).
-		WithCancel(stop).WithMetrics(metrics.NoOp()).
+		WithCancel(stop).WithMetrics(metrics.NoOp()).WithTime(opt.now).WithQueryTracer(opt.tracer).
 		WithStrictBuiltinErrors(true). // or a failing built-in would switch its deny rule off
 		Iter(ctx, func(r topdown.QueryResult) error { answer = r; return nil })
 	// With raise_error off, http.send turns a time-out into an ordinary value.
 	if ctx.Err() != nil {
-		return Result{}, fmt.Errorf("it was stopped, or passed its time limit of %v", q.timeout)
+		return nil, fmt.Errorf("it was stopped, or passed its time limit of %v", q.timeout)
 	}
 	if e, ok := errors.AsType[*topdown.Error](err); ok {
 		// The client reads this, and the rest may quote the team's data.
 		what, _, _ := strings.Cut(e.Message, ":")
-		return Result{}, fmt.Errorf("%v: %s: %s", e.Location, e.Code, what)
+		return nil, fmt.Errorf("%v: %s: %s", e.Location, e.Code, what)
 	}
-	if err != nil {
-		return Result{}, err
-	}
-	return resultOf(answer, q.sets)
+	return answer, err
 }
 
 func resultOf(answer topdown.QueryResult, sets []string) (Result, error) {

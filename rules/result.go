@@ -21,6 +21,26 @@ type Result struct {
 	Hold     []string   `json:"hold,omitempty"`
 	Warnings []string   `json:"warnings,omitempty"`
 	Hint     string     `json:"hint,omitempty"` // what would allow it
+	// RefusedBy is empty unless an [Engine] refused. It tells the refusals that
+	// can be replayed from those that rest on what no Input holds, such as a
+	// name's address or a quota.
+	RefusedBy Judge `json:"refused_by,omitempty"`
+}
+
+// A Judge is the part of an [Engine] that refused.
+type Judge string
+
+// The judges.
+const (
+	ByScope  Judge = "scope"  // the patterns, or the guard on a literal address
+	ByPolicy Judge = "policy" // Rego
+)
+
+func (r Result) by(judge Judge) Result {
+	if !r.Allow {
+		r.RefusedBy = judge
+	}
+	return r
 }
 
 // Refusal returns the Result that records err.

@@ -2,18 +2,22 @@ package rules
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
+	"hash"
 	"io/fs"
-	"net/netip"
+	"maps"
+	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/bundle"
 	"github.com/open-policy-agent/opa/v1/util"
+
+	"postern/policies"
 )
 
 // Limits on a policy folder.
@@ -22,23 +26,110 @@ const (
 	maxPolicyDepth = 16
 )
 
-// A source is the content of a policy folder.
+// The names of files that are not in the team's folder start with one of these.
+const (
+	ShippedPrefix = "shipped:"
+	BundlePrefix  = "bundle:"
+)
+
+// A source is Rego and data that are compiled together.
 type source struct {
-	modules map[string]*ast.Module
-	data    ast.Object
-	size    int64
+	modules   map[string]*ast.Module
+	data      ast.Object
+	digest    hash.Hash
+	size      int64
+	withTests bool
 }
 
-// loadSource reads the Rego and data files in fsys, and writes them to digest.
-func loadSource(fsys fs.FS, digest io.Writer) (*source, error) {
-	s := &source{modules: map[string]*ast.Module{}, data: ast.NewObject()}
-	return s, s.loadDir(fsys, ".", digest)
+func newSource() *source {
+	return &source{modules: map[string]*ast.Module{}, data: ast.NewObject(), digest: sha256.New()}
+}
+
+// Source is a policy as OPA's tools take it.
+type Source struct {
+	// Modules are the shipped rules, the team's, and the team's tests.
+	Modules map[string]*ast.Module
+	// Data is the team's data, and data.scopes.
+	Data ast.Object
+	// Capabilities lack the built-ins that are turned off.
+	Capabilities *ast.Capabilities
+}
+
+// Source reads the policy that cfg names. It does not check it, as [NewEngine] does.
+func (cfg Config) Source() (*Source, error) {
+	shipped, team := newSource(), newSource()
+	team.withTests = true
+	if err := errors.Join(shipped.loadShipped(), team.loadTeam(cfg)); err != nil {
+		return nil, err
+	}
+	maps.Copy(team.modules, shipped.modules)
+	return &Source{team.modules, team.dataWith(scopesDocument(cfg.Scopes)), capabilities(cfg.AllowNetwork)}, nil
+}
+
+func (s *source) dataWith(scopes ast.Object) ast.Object {
+	data := ast.NewObject(ast.Item(scopesKey, ast.NewTerm(scopes)))
+	s.data.Foreach(data.Insert)
+	return data
+}
+
+func (s *source) skips(name string) bool {
+	return !s.withTests && strings.HasSuffix(name, "_test.rego")
+}
+
+func (s *source) loadShipped() error {
+	names, err := fs.Glob(policies.FS, "*.rego")
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.DeleteFunc(names, s.skips) {
+		text, err := policies.FS.ReadFile(name)
+		if err == nil {
+			err = s.addFile(ShippedPrefix+name, text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) loadTeam(cfg Config) error {
+	if cfg.PolicyDir != "" {
+		if err := s.loadDir(os.DirFS(cfg.PolicyDir), "."); err != nil {
+			return err
+		}
+	}
+	if cfg.Bundle != nil {
+		return s.loadBundle(cfg.Bundle)
+	}
+	return nil
+}
+
+func (s *source) loadBundle(b *bundle.Bundle) error {
+	for _, m := range b.Modules {
+		name := BundlePrefix + strings.TrimPrefix(m.Path, "/")
+		if s.skips(name) {
+			continue
+		}
+		if err := s.addModule(name, m.Raw, m.Parsed.RegoVersion()); err != nil {
+			return err
+		}
+	}
+	value, err := ast.InterfaceToValue(b.Data)
+	if err == nil {
+		fmt.Fprintln(s.digest, value)
+		err = s.mergeData(value)
+	}
+	if err != nil {
+		return fmt.Errorf("the bundle's data: %w", err)
+	}
+	return nil
 }
 
 // loadDir follows links, which fs.WalkDir does not: to skip a linked folder
 // would be to drop its rules. It skips names that start with a dot, under
 // which Kubernetes keeps a second copy of a mounted ConfigMap.
-func (s *source) loadDir(fsys fs.FS, dir string, digest io.Writer) error {
+func (s *source) loadDir(fsys fs.FS, dir string) error {
 	if strings.Count(dir, "/") >= maxPolicyDepth {
 		return fmt.Errorf("%s: folders are nested more than %d deep", dir, maxPolicyDepth)
 	}
@@ -48,16 +139,16 @@ func (s *source) loadDir(fsys fs.FS, dir string, digest io.Writer) error {
 	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		if strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(name, "_test.rego") {
+		if strings.HasPrefix(entry.Name(), ".") || s.skips(name) {
 			continue
 		}
 		info, err := fs.Stat(fsys, name)
 		switch {
 		case err != nil:
 		case info.IsDir():
-			err = s.loadDir(fsys, name, digest)
+			err = s.loadDir(fsys, name)
 		case slices.Contains([]string{".rego", ".json", ".yaml", ".yml"}, strings.ToLower(path.Ext(name))):
-			err = s.loadFile(fsys, name, info, digest)
+			err = s.loadFile(fsys, name, info)
 		}
 		if err != nil {
 			return err
@@ -66,7 +157,7 @@ func (s *source) loadDir(fsys fs.FS, dir string, digest io.Writer) error {
 	return nil
 }
 
-func (s *source) loadFile(fsys fs.FS, name string, info fs.FileInfo, digest io.Writer) error {
+func (s *source) loadFile(fsys fs.FS, name string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not an ordinary file", name)
 	}
@@ -77,17 +168,28 @@ func (s *source) loadFile(fsys fs.FS, name string, info fs.FileInfo, digest io.W
 	if err != nil {
 		return err
 	}
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	fmt.Fprintf(digest, "%q %d\n%s", name, len(text), text)
+	return s.addFile(name, text)
+}
 
+func (s *source) addFile(name string, text []byte) error {
+	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	if strings.EqualFold(path.Ext(name), ".rego") {
-		s.modules[name], err = ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{ProcessAnnotation: true})
-		return err
+		return s.addModule(name, text, ast.RegoV1)
 	}
+	fmt.Fprintf(s.digest, "%q %d\n%s", name, len(text), text)
 	if err := s.addData(path.Dir(name), text); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+func (s *source) addModule(name string, text []byte, version ast.RegoVersion) (err error) {
+	if s.modules[name] != nil {
+		return fmt.Errorf("%s: there are two files of this name", name)
+	}
+	fmt.Fprintf(s.digest, "%q %d\n%s", name, len(text), text)
+	s.modules[name], err = ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{ProcessAnnotation: true, RegoVersion: version})
+	return err
 }
 
 // addData puts a JSON or YAML document where opa would: under its folder's path.
@@ -103,6 +205,10 @@ func (s *source) addData(dir string, text []byte) error {
 	for ; dir != "."; dir = path.Dir(dir) {
 		value = ast.NewObject(ast.Item(ast.StringTerm(path.Base(dir)), ast.NewTerm(value)))
 	}
+	return s.mergeData(value)
+}
+
+func (s *source) mergeData(value ast.Value) error {
 	object, ok := value.(ast.Object)
 	if !ok {
 		return errors.New("a data file at the top of the folder must hold an object")
@@ -110,9 +216,11 @@ func (s *source) addData(dir string, text []byte) error {
 	if object.Get(scopesKey) != nil {
 		return errScopesWritten
 	}
-	if s.data, ok = s.data.Merge(object); !ok {
+	merged, ok := s.data.Merge(object)
+	if !ok {
 		return errors.New("it sets a value that another data file sets")
 	}
+	s.data = merged
 	return nil
 }
 
@@ -120,43 +228,3 @@ var (
 	scopesKey        = ast.StringTerm("scopes")
 	errScopesWritten = errors.New("data.scopes comes from the configuration, and no policy can write it")
 )
-
-// scopesDocument returns data.scopes.
-func scopesDocument(scopes []*Scope) ast.Object {
-	item := func(key string, value *ast.Term) [2]*ast.Term { return ast.Item(ast.StringTerm(key), value) }
-	types := func(globs []string) *ast.Term { return arrayOf(globs, cleanMIME) }
-	doc := ast.NewObject()
-	for _, s := range scopes {
-		settings := ast.NewObject(
-			item("name", ast.StringTerm(s.Name)),
-			item("description", ast.StringTerm(s.Description)),
-			item("url_patterns", arrayOf(s.URLPatterns.list, Pattern.String)),
-			item("subresource_patterns", arrayOf(s.SubresourcePatterns.list, Pattern.String)),
-			item("private_networks", arrayOf(s.PrivateNetworks, netip.Prefix.String)),
-			item("allowed_mime_types", types(s.AllowedMIMETypes)),
-			item("blocked_mime_types", types(s.BlockedMIMETypes)),
-			item("allow_scripts", ast.BooleanTerm(s.AllowScripts)),
-			item("confirm_actions", arrayOf(s.ConfirmActions, strings.Clone)),
-			item("secrets", arrayOf(s.Secrets, strings.Clone)),
-		)
-		if d := s.Downloads; d != nil {
-			settings.Insert(ast.StringTerm("downloads"), ast.ObjectTerm(
-				item("max_bytes", numberTerm(d.MaxBytes)),
-				item("total_bytes", numberTerm(d.TotalBytes)),
-				item("allowed_mime_types", types(d.AllowedMIMETypes)),
-			))
-		}
-		doc.Insert(ast.StringTerm(s.Name), ast.NewTerm(settings))
-	}
-	return doc
-}
-
-func arrayOf[T any](list []T, text func(T) string) *ast.Term {
-	terms := make([]*ast.Term, len(list))
-	for i, v := range list {
-		terms[i] = ast.StringTerm(text(v))
-	}
-	return ast.ArrayTerm(terms...)
-}
-
-func numberTerm(n int64) *ast.Term { return ast.NewTerm(ast.Number(strconv.FormatInt(n, 10))) }

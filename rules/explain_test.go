@@ -1,0 +1,46 @@
+package rules
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestExplain(t *testing.T) {
+	e := newEngine(t, team(`deny contains "no admin" if startswith(input.request.path, "/admin")
+		deny contains "no admin" if input.request.method == "POST"
+		deny contains "never" if input.request.method == "PUT"
+		warn contains {"message": m} if { some m in ["a", "b"]; count(hold) > 0 }
+		hold contains "not at this stage"`))
+	in := requestInput("POST", mustURL(t, "https://a.test//admin"))
+	e.Decide(t.Context(), in) // fills the cache
+	result, fired := e.Explain(t.Context(), in, time.Time{})
+	want := []Firing{
+		{"confirm", "a POST request needs a person's approval", "shipped:request.rego", 22},
+		{"deny", "no admin", "team.rego", 3},
+		{"warn", "a", "team.rego", 5},
+		{"warn", "b", "team.rego", 5},
+	}
+	if result.RefusedBy != ByPolicy || !slices.Equal(fired, want) {
+		t.Errorf("got %+v and %+v", result, fired)
+	}
+	in.Request.Method = "GET" // now only another reading of the path refuses
+	if _, fired := e.Explain(t.Context(), in, time.Time{}); len(fired) != 3 || fired[0].Line != 2 {
+		t.Errorf("got %+v", fired)
+	}
+}
+
+func TestDecideAt(t *testing.T) {
+	e := newEngine(t, team(`deny contains "closed" if time.weekday(time.now_ns()) == "Sunday"`))
+	in, sunday := requestInput("GET", mustURL(t, "https://a.test/")), time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	if e.DecideAt(t.Context(), in, sunday).Allow || !e.DecideAt(t.Context(), in, sunday.AddDate(0, 0, 1)).Allow {
+		t.Error("the policy did not read the clock that it was given")
+	}
+}
+
+func TestUnreadRulesAreWarnedOf(t *testing.T) {
+	got := newEngine(t, team("denny contains \"x\"\nused := 1\nwarn contains \"x\" if used")).Warnings()
+	if want := "team.rego:2: nothing reads denny: only deny, confirm, hold and warn count"; !slices.Equal(got, []string{want}) {
+		t.Errorf("got %q", got)
+	}
+}
