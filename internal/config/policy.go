@@ -1,14 +1,165 @@
 package config
 
-import "postern/vault"
+import (
+	"cmp"
+	"context"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"postern/internal/bundle"
+	"postern/internal/fault"
+	"postern/rules"
+	"postern/vault"
+)
+
+const (
+	defaultBundleInterval = 30 * time.Second
+	defaultBundleMB       = 32
+)
 
 // Policy is what the policy block says besides what is in [Config.Rules].
-type Policy struct{}
+type Policy struct {
+	Bundle *bundle.Config // nil if there is none
+}
 
 func (c *Config) decodePolicy(b *block) {
 	c.Rules.PolicyDir = value(b, "dir", b.parseFolder)
 	c.Rules.Timeout = b.duration("timeout", 0)
 	c.Rules.AllowNetwork = b.flag("allow_network")
+	b.optional("bundle", c.decodeBundle)
 }
 
-func (p Policy) refs() []vault.Ref { return nil }
+func (c *Config) decodeBundle(b *block) {
+	key := value(b, "public_key_file", b.parseBundleKey)
+	algorithms := oneOf("algorithm", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
+	cfg := &bundle.Config{
+		File:         b.path("file"),
+		Token:        value(b, "token", c.parseRef),
+		Username:     value(b, "username", c.parseRef),
+		Password:     value(b, "password", c.parseRef),
+		Roots:        value(b, "ca_file", b.parseRoots),
+		Interval:     b.duration("interval", defaultBundleInterval),
+		MaxBytes:     b.megabytes("max_mb", defaultBundleMB),
+		PublicKey:    key.pem,
+		Algorithm:    cmp.Or(value(b, "algorithm", algorithms), key.algorithm),
+		SigningScope: b.text("signing_scope"),
+	}
+	c.Policy.Bundle = cfg
+	hasCredentials := b.has("token") || b.has("username") || b.has("password")
+	if u := value(b, "url", parseHTTPURL); u != nil {
+		cfg.URL = u.String()
+		if u.Scheme == "http" && !isLoopback(u.Hostname()) && (hasCredentials || !b.has("public_key_file")) {
+			b.fail("url", "url: use https; plain http serves only for a signed bundle, and with no credentials")
+		}
+	}
+	switch {
+	case b.has("file") == b.has("url"):
+		b.fail("url", "a bundle needs either file or url")
+	case b.has("file") && (hasCredentials || b.has("ca_file")):
+		b.fail("file", "token, username, password and ca_file go with url, and not with file")
+	case b.has("token") && (b.has("username") || b.has("password")):
+		b.fail("token", "give either token, or username and password")
+	case b.has("username") || b.has("password"):
+		b.require("username", "password")
+	}
+	if b.has("algorithm") || b.has("signing_scope") {
+		b.require("public_key_file")
+	}
+}
+
+// A bundleKey is a public key, with the usual algorithm for its kind.
+type bundleKey struct{ pem, algorithm string }
+
+func (d *decoder) parseBundleKey(s string) (bundleKey, error) {
+	path, err := d.parsePath(s)
+	if err != nil {
+		return bundleKey{}, err
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return bundleKey{}, err
+	}
+	var key any
+	found, _ := pem.Decode(text)
+	if found != nil {
+		key, _ = x509.ParsePKIXPublicKey(found.Bytes)
+	}
+	var algorithm string
+	switch key := key.(type) {
+	case *rsa.PublicKey:
+		algorithm = "RS256"
+	case *ecdsa.PublicKey:
+		algorithm = map[int]string{256: "ES256", 384: "ES384", 521: "ES512"}[key.Params().BitSize]
+	case ed25519.PublicKey:
+		algorithm = "EdDSA"
+	}
+	if algorithm == "" {
+		return bundleKey{}, fmt.Errorf("%s is not an RSA, ECDSA or Ed25519 public key, as `openssl pkey -pubout` writes one", path)
+	}
+	return bundleKey{string(pem.EncodeToMemory(found)), algorithm}, nil
+}
+
+func (p Policy) refs() []vault.Ref {
+	if p.Bundle == nil {
+		return nil
+	}
+	return []vault.Ref{p.Bundle.Token, p.Bundle.Username, p.Bundle.Password}
+}
+
+// UseBundleFile puts a file in place of the configured bundle. It need not be signed.
+func (c *Config) UseBundleFile(path string) {
+	c.Policy.Bundle = &bundle.Config{File: path, Interval: defaultBundleInterval, MaxBytes: c.Policy.maxBytes()}
+}
+
+func (p Policy) maxBytes() int64 {
+	if p.Bundle == nil {
+		return defaultBundleMB << 20
+	}
+	return p.Bundle.MaxBytes
+}
+
+func (c *Config) bundleConfig() bundle.Config {
+	cfg := *c.Policy.Bundle
+	cfg.Dir = filepath.Join(c.DataDir, "bundles")
+	return cfg
+}
+
+// OpenBundle sets c.Rules.Bundle to the newest bundle that compiles, and returns
+// the source of later ones. Both are nil if no bundle is configured.
+func (c *Config) OpenBundle(ctx context.Context, secrets *vault.Vault, log *slog.Logger) (*bundle.Source, error) {
+	if c.Policy.Bundle == nil {
+		return nil, nil
+	}
+	return bundle.Open(ctx, c.bundleConfig(), secrets, log, func(b *bundle.Bundle) error {
+		with := c.Rules
+		with.Bundle = b
+		_, err := rules.NewEngine(ctx, with)
+		if err == nil {
+			c.Rules = with
+		}
+		return err
+	})
+}
+
+// OfflineRules returns c.Rules with the bundle in the configured file, or the
+// last good one from the server. It uses no network.
+func (c *Config) OfflineRules() (with rules.Config, err error) {
+	if with = c.Rules; c.Policy.Bundle == nil {
+		return with, nil
+	}
+	cfg := c.bundleConfig()
+	if with.Bundle, err = cfg.Offline(); errors.Is(err, bundle.ErrNotFetched) {
+		err = fault.New(fault.NotFound, "the policy is not whole: %v", err).
+			WithHint("`postern serve` fetches it, and keeps it in %s", cfg.Dir)
+	}
+	return with, err
+}
