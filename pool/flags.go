@@ -27,6 +27,8 @@ var disabledFeatures = []string{
 	"NetworkTimeServiceQuerying",
 	"OptimizationHints",
 	"Translate",
+	"WebUIOmniboxAimPopup",
+	"WebUIOmniboxPopup",
 }
 
 // arguments returns a browser's command line, less the program.
@@ -46,6 +48,7 @@ func (l *launcher) arguments(proxy, profile string) []string {
 		"--disable-extensions", // one in a lasting profile could set a proxy, which outranks ours
 		"--disable-default-apps",
 		"--hide-crash-restore-bubble",
+		"--disable-back-forward-cache", // a page restored from it sends no load event, and clients wait for one
 		"--no-first-run",
 		"--no-default-browser-check",
 

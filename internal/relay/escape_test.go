@@ -14,6 +14,10 @@ import (
 // jailFile is a file that the jail does show, so only the relay can refuse it.
 const jailFile = "/proc/self/status"
 
+func drop(item string) string {
+	return `{"type":"drop","x":300,"y":300,"data":{"items":[` + item + `],"dragOperationsMask":255}}`
+}
+
 func TestEscapesAreRefused(t *testing.T) {
 	p := newRig(t).connect()
 	tab := p.newTab("")
@@ -37,6 +41,9 @@ func TestEscapesAreRefused(t *testing.T) {
 		{"", "Tracing.start", `{}`},
 		{tab, "DOM.setFileInputFiles", `{"objectId":"INPUT","files":["FILE"]}`},
 		{tab, "Input.dispatchDragEvent", `{"type":"drop","x":20,"y":20,"data":{"items":[],"files":["FILE"],"dragOperationsMask":1}}`},
+		{tab, "Input.dispatchDragEvent", drop(`{"mimeType":"text/uri-list","data":"file://FILE"}`)},
+		{tab, "Input.dispatchDragEvent", drop(`{"mimeType":"Text/URI-List ","data":"http://site.test/\rfile://FILE"}`)},
+		{tab, "Input.dispatchDragEvent", drop(`{"mimeType":"downloadurl","data":"text/plain:a:file://FILE"}`)},
 		{tab, "Page.printToPDF", `{"transferMode":"ReturnAsStream"}`},
 		{tab, "Page.captureSnapshot", `{}`},
 		{tab, "Page.addCompilationCache", `{"url":"http://site.test/","data":""}`},

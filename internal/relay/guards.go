@@ -20,6 +20,7 @@ var guards = map[string]guard{
 	"Browser.setDownloadBehavior":  decoded(setDownloadBehavior),
 	"Fetch.continueRequest":        decoded(continueRequest),
 	"Input.dispatchDragEvent":      decoded(dispatchDragEvent),
+	"Input.dispatchKeyEvent":       decoded(dispatchKeyEvent),
 	"Page.navigate":                decoded(navigate),
 	"Target.attachToTarget":        decoded(attachToTarget),
 	"Target.createBrowserContext":  decoded(createBrowserContext),
@@ -114,25 +115,6 @@ func continueRequest(_ context.Context, c *client, cmd command, p continueParams
 		if err := checkURL(*p.URL); err != nil {
 			return err
 		}
-	}
-	return c.forward(cmd, p)
-}
-
-type dragParams struct {
-	Type      string  `json:"type"`
-	X         float64 `json:"x"`
-	Y         float64 `json:"y"`
-	Modifiers int     `json:"modifiers,omitzero"`
-	Data      struct {
-		Items      jsonv2.Value `json:"items,omitzero"`
-		Files      []string     `json:"files,omitempty"`
-		Operations int          `json:"dragOperationsMask"`
-	} `json:"data"`
-}
-
-func dispatchDragEvent(_ context.Context, c *client, cmd command, p dragParams) error {
-	if len(p.Data.Files) > 0 {
-		return forbid("a drag cannot carry files").WithHint("%s", alternatives["DOM.setFileInputFiles"])
 	}
 	return c.forward(cmd, p)
 }

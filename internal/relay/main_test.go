@@ -40,11 +40,13 @@ type rig struct {
 	refused []string
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWith(t, pool.Config{}) }
+
+func newRigWith(t *testing.T, cfg pool.Config) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, saved: make(chan string, 16), ended: make(chan error, 16)}
-	p, err := pool.New(pool.Config{}, func(_ context.Context, b *pool.Browser) (*cdp.Conn, error) { return cdp.New(b.DevTools()), nil })
+	p, err := pool.New(cfg, func(_ context.Context, b *pool.Browser) (*cdp.Conn, error) { return cdp.New(b.DevTools()), nil })
 	r.must(err)
 	t.Cleanup(func() { p.Close() })
 	r.browser, r.conn, err = p.Acquire(ctx)

@@ -143,5 +143,8 @@ func (c *client) write(ctx context.Context, m cdp.Message) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	return c.socket.Write(ctx, websocket.MessageText, data)
+	if err = c.socket.Write(ctx, websocket.MessageText, data); err != nil && ctx.Err() == nil {
+		return errLeft
+	}
+	return err
 }

@@ -63,6 +63,21 @@ func TestClientThatStopsReadingIsDropped(t *testing.T) {
 	}
 }
 
+func TestGuardedInputReachesThePage(t *testing.T) {
+	p := newRig(t).connect()
+	tab := p.newTab("")
+	p.eval(tab, `ondragover = e => e.preventDefault();
+		dropped = new Promise(go => ondrop = e => { e.preventDefault(); go(e.dataTransfer.getData("text/uri-list")) });
+		pressed = new Promise(go => onkeydown = e => go([e.key, e.code, e.keyCode, e.shiftKey].join())); 0`)
+	for _, step := range []string{"dragEnter", "dragOver", "drop"} {
+		p.call(tab, "Input.dispatchDragEvent", strings.Replace(drop(`{"mimeType":"text/uri-list","data":"http://other.test/"}`), "drop", step, 1))
+	}
+	p.call(tab, "Input.dispatchKeyEvent", `{"type":"keyDown","key":"A","code":"KeyA","windowsVirtualKeyCode":65,"nativeVirtualKeyCode":38,"modifiers":8}`)
+	if got := p.eval(tab, "Promise.all([dropped, pressed]).then(String)"); got != "http://other.test/,A,KeyA,65,true" {
+		t.Errorf("the page got %q", got)
+	}
+}
+
 // A JavaScript string need not be Unicode, and a page must not end its client with one.
 func TestHalfACharacterEndsNothing(t *testing.T) {
 	p := newRig(t).connect()
