@@ -2,7 +2,7 @@
 #
 # A line that starts with // is a setting that is off. Its value is the default,
 # unless the comment says "such as". Relative paths are relative to this file.
-# Times are written "500ms", "90s", "10m" or "48h". A megabyte is 2^20 bytes.
+# Times are written "500ms", "90s", "10m", "48h" or "90d". A megabyte is 2^20 bytes.
 #
 # No secret is ever written here. A reference says where it is:
 #   "env:NAME"   "file:PATH"   "store:NAME" (`postern secret set`)   "vault:MOUNT/PATH#KEY"
@@ -186,6 +186,20 @@ policy {
 
 decision_log {
   // segment_mb = 64 # a file of this size is followed by a new one
+  // stdout     = false # a server prints each record too
+
+  # Old files are deleted at an age or past a total size, such as these. The
+  # default is to keep them all.
+  // keep_for = "90d"
+  // total_mb = 20480
+
+  # A service, such as this, that takes OPA's decision log protocol.
+  // upload {
+  //   url      = "https://logs.example.com/logs"
+  //   token    = "env:LOG_TOKEN"  # sent as a bearer token
+  //   ca_file  = "./corp-ca.pem" # beside the system's roots
+  //   interval = "5s"
+  // }
 }
 
 scan {

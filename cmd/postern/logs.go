@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,7 @@ import (
 
 type logsOptions struct {
 	filter                     audit.Filter
-	since, until               string
+	dir, since, until          string
 	follow, summary, json, csv bool
 }
 
@@ -32,18 +34,20 @@ func logsCommand() *cobra.Command {
 	var opt logsOptions
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&opt.since, "since", "", "from this `TIME`: 15m, 2026-03-01 (UTC) or RFC 3339")
+	f.StringVar(&opt.since, "since", "", "from this `TIME`: 15m, 7d, 2026-03-01 (UTC) or RFC 3339")
 	f.StringVar(&opt.until, "until", "", "up to this `TIME`, and not including it")
 	f.StringVar(&opt.filter.Agent, "agent", "", "only the agent of this `NAME`")
 	f.StringVar(&opt.filter.User, "user", "", "only the user of this `NAME`")
 	f.StringVar(&opt.filter.Scope, "scope", "", "only the scope of this `NAME`")
 	f.StringVar(&opt.filter.Session, "session", "", "only the session with this `ID`")
 	f.StringVar(&opt.filter.Host, "host", "", "only this `HOST`, or *.HOST for its subdomains")
-	f.StringVar(&opt.filter.Stage, "stage", "", "only this `STAGE`: request, response, action, file, secret or event")
+	f.StringVar(&opt.filter.Stage, "stage", "", "only this `STAGE`: "+strings.Join(audit.Stages(), ", "))
 	f.StringVar((*string)(&opt.filter.Verdict), "verdict", "", "only this `VERDICT`: allowed, refused, confirm or held")
+	f.StringVar(&opt.filter.Code, "code", "", "only refusals with this `CODE`")
 	f.StringVar(&opt.filter.ID, "id", "", "only the decision with this `ID`")
 	f.IntVarP(&opt.filter.Last, "last", "n", 0, "only the newest `N` that match")
 	f.IntVar(&opt.filter.Limit, "limit", 0, "stop after `N`")
+	f.StringVar(&opt.dir, "dir", "", "the log's `FOLDER` (default decisions in the data folder)")
 	f.BoolVarP(&opt.follow, "follow", "f", false, "go on, and show records as they are written")
 	f.BoolVar(&opt.summary, "summary", false, "count the records, and do not list them")
 	f.BoolVar(&opt.json, "json", false, "print each whole record as a line of JSON")
@@ -55,64 +59,77 @@ func logsCommand() *cobra.Command {
 		if err := opt.parseTimes(); err != nil {
 			return usageError(err)
 		}
-		cfg, err := flags.load()
-		if err != nil {
-			return err
+		if opt.dir == "" {
+			cfg, err := flags.load()
+			if err != nil {
+				return err
+			}
+			opt.dir = cfg.Audit.Dir
+		} else if _, err := os.Stat(opt.dir); err != nil {
+			return usageError(err)
 		}
-		return showLogs(cmd, cfg.Audit.Dir, opt)
+		show := listLog
+		if opt.summary {
+			show = sumUpLog
+		}
+		damaged, err := show(cmd, opt)
+		switch {
+		case fault.Is(err, fault.InvalidRequest):
+			return usageError(err)
+		case err == nil && damaged > 0:
+			return fault.New(fault.AuditUnavailable, "%s could not be read", plural(damaged, "line")).
+				WithHint("`postern logs verify` says what happened to the log")
+		}
+		return err
 	}
-	cmd.AddCommand(logsVerifyCommand(flags), logsKeyCommand(flags), logsCheckpointCommand(flags))
+	cmd.AddCommand(logsVerifyCommand(flags), logsKeyCommand(flags), logsCheckpointCommand(flags), logsUpkeepCommand(flags))
 	return cmd
 }
 
 func (opt *logsOptions) parseTimes() (err error) {
 	now := time.Now()
-	if opt.since != "" {
-		opt.filter.Since, err = audit.ParseTime(opt.since, now)
-	}
-	if opt.until != "" && err == nil {
+	if opt.filter.Since, err = audit.ParseTime(opt.since, now); err == nil {
 		opt.filter.Until, err = audit.ParseTime(opt.until, now)
 	}
 	return err
 }
 
-func showLogs(cmd *cobra.Command, dir string, opt logsOptions) error {
+func sumUpLog(cmd *cobra.Command, opt logsOptions) (damaged int, _ error) {
+	summary, err := audit.Dir(opt.dir).Summarize(cmd.Context(), opt.filter, 0)
+	if err != nil {
+		return 0, err
+	}
+	if opt.json {
+		return summary.Damaged, printJSON(cmd.OutOrStdout(), summary)
+	}
+	printSummary(cmd.OutOrStdout(), summary)
+	return summary.Damaged, nil
+}
+
+func listLog(cmd *cobra.Command, opt logsOptions) (damaged int, _ error) {
 	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-	summary := audit.NewSummary()
 	write := decisionTable(out)
 	switch {
-	case opt.summary:
-		write = func(e audit.Entry) error { summary.Add(e); return nil }
 	case opt.json:
 		write = func(e audit.Entry) error { return printJSONLine(out, e.Raw) }
 	case opt.csv:
 		write = decisionCSV(out)
 	}
-	read := audit.Read
+	read := audit.Dir(opt.dir).Read
 	if opt.follow {
 		buffered := write
-		read, write = audit.Follow, func(e audit.Entry) error { return errors.Join(buffered(e), out.Flush()) }
+		read, write = audit.Dir(opt.dir).Follow, func(e audit.Entry) error { return errors.Join(buffered(e), out.Flush()) }
 	}
-
-	written, damaged, err := copyEntries(cmd, read(cmd.Context(), dir, opt.filter), write)
+	written, damaged, err := copyEntries(cmd, read(cmd.Context(), opt.filter), write)
 	switch {
 	case fault.Is(err, fault.InvalidRequest):
-		return usageError(err)
+		return 0, err
 	case opt.follow && errors.Is(err, context.Canceled):
 		err = nil
-	case err != nil:
-	case opt.summary && opt.json:
-		err = printJSON(out, summary)
-	case opt.summary:
-		printSummary(out, summary)
-	case written == 0 && !opt.json:
-		cmd.PrintErrf("No record in %s matches.\n", printable(dir))
+	case err == nil && written == 0 && !opt.json:
+		cmd.PrintErrf("No record in %s matches.\n", printable(opt.dir))
 	}
-	if err = errors.Join(err, out.Flush()); err == nil && damaged > 0 {
-		return fault.New(fault.AuditUnavailable, "%s could not be read", plural(damaged, "line")).
-			WithHint("`postern logs verify` says what happened to the log")
-	}
-	return err
+	return damaged, errors.Join(err, out.Flush())
 }
 
 // copyEntries goes on past a damaged line, so that one cannot hide the rest.

@@ -6,9 +6,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +31,13 @@ func decisionTable(w io.Writer) func(audit.Entry) error {
 		if e.Status != 0 {
 			what += " → " + strconv.Itoa(e.Status)
 		}
+		if e.By != "" {
+			what += ", by " + tableCell(e.By)
+		}
 		_, err := fmt.Fprintf(w, row, e.Time.UTC().Format(time.RFC3339), e.Verdict, tableCell(e.Stage), tableCell(cmp.Or(e.Agent, "-")), what)
+		if e.Detail != "" {
+			fmt.Fprintf(w, "%22s%s\n", "", tableCell(e.Detail))
+		}
 		for _, reason := range e.Reasons {
 			fmt.Fprintf(w, "%22s%s: %s\n", "", tableCell(cmp.Or(e.Code, string(e.Verdict))), tableCell(reason))
 		}
@@ -59,7 +63,7 @@ func decisionCSV(w *bufio.Writer) func(audit.Entry) error {
 	out := csv.NewWriter(w)
 	_ = out.Write([]string{ // a failure shows again when w is flushed
 		"timestamp", "decision_id", "verdict", "stage", "agent", "user", "scope", "session",
-		"subject", "url", "host", "status", "code", "reasons", "warnings",
+		"subject", "url", "host", "status", "code", "reasons", "warnings", "by", "detail",
 	})
 	return func(e audit.Entry) error {
 		status := ""
@@ -68,7 +72,7 @@ func decisionCSV(w *bufio.Writer) func(audit.Entry) error {
 		}
 		row := []string{
 			e.Time.UTC().Format(time.RFC3339Nano), e.ID, string(e.Verdict), e.Stage, e.Agent, e.User, e.Scope, e.Session,
-			e.Subject, e.URL, e.Host, status, e.Code, strings.Join(e.Reasons, " | "), strings.Join(e.Warnings, " | "),
+			e.Subject, e.URL, e.Host, status, e.Code, strings.Join(e.Reasons, " | "), strings.Join(e.Warnings, " | "), e.By, e.Detail,
 		}
 		for i, text := range row {
 			row[i] = spreadsheetCell(text)
@@ -103,17 +107,14 @@ func printSummary(w io.Writer, s *audit.Summary) {
 	}{
 		{"Verdicts", s.Verdicts}, {"Stages", s.Stages}, {"Agents", s.Agents}, {"Refusals", s.Codes}, {"Refused hosts", s.RefusedHosts},
 	} {
-		keys := slices.SortedFunc(maps.Keys(part.tally), func(a, b string) int {
-			return cmp.Or(cmp.Compare(part.tally[b], part.tally[a]), cmp.Compare(a, b))
-		})
-		if len(keys) > 0 {
+		if len(part.tally) > 0 {
 			fmt.Fprintf(w, "\n%s\n", part.title)
 		}
-		for _, key := range keys[:min(len(keys), shown)] {
-			fmt.Fprintf(w, "%9d  %s\n", part.tally[key], tableCell(key))
+		for _, count := range part.tally.Top(shown) {
+			fmt.Fprintf(w, "%9d  %s\n", count.Records, tableCell(count.Key))
 		}
-		if len(keys) > shown {
-			fmt.Fprintf(w, "%9s  and %d more\n", "", len(keys)-shown)
+		if len(part.tally) > shown {
+			fmt.Fprintf(w, "%9s  and %d more\n", "", len(part.tally)-shown)
 		}
 	}
 }

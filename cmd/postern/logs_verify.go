@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,23 +42,31 @@ pass them here.`,
 	cmd.Flags().StringArrayVar(&opt.checkpointFiles, "checkpoint", nil, "a `FILE` of checkpoints that were kept elsewhere (repeatable)")
 	cmd.Flags().BoolVar(&opt.json, "json", false, "print a line of JSON for each chain")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := flags.load()
+		key, err := opt.locate(flags)
 		if err != nil {
 			return err
-		}
-		opt.dir = cmp.Or(opt.dir, cfg.Audit.Dir)
-		var key ed25519.PublicKey
-		if opt.keyFile != "" {
-			key, err = audit.ReadPublicKey(opt.keyFile)
-		} else {
-			key, err = ownPublicKey(cfg.Audit.KeyFile)
-		}
-		if err != nil {
-			return usageError(err)
 		}
 		return verifyLog(cmd, key, opt)
 	}
 	return cmd
+}
+
+// locate settles the folder and reads the key. Given both, it needs no config:
+// an auditor's machine has none.
+func (opt *verifyOptions) locate(flags *configFlags) (key ed25519.PublicKey, err error) {
+	if opt.dir == "" || opt.keyFile == "" {
+		cfg, err := flags.load()
+		if err != nil {
+			return nil, err
+		}
+		if opt.dir = cmp.Or(opt.dir, cfg.Audit.Dir); opt.keyFile == "" {
+			return ownPublicKey(cfg.Audit.KeyFile)
+		}
+	}
+	if key, err = audit.ReadPublicKey(opt.keyFile); err != nil {
+		return nil, usageError(err)
+	}
+	return key, nil
 }
 
 func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) error {
@@ -69,46 +78,60 @@ func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) err
 		}
 		kept = append(kept, more...)
 	}
-	reports, err := audit.Verify(cmd.Context(), opt.dir, key, kept)
+	report, err := audit.Dir(opt.dir).Verify(cmd.Context(), key, kept)
 	if err != nil {
 		return err
 	}
-	if len(reports) == 0 {
+	if len(report.Chains) == 0 && report.RetiredUntil.IsZero() {
 		return fmt.Errorf("there is no decision log in %s", opt.dir)
 	}
-	broken := 0
-	for _, r := range reports {
-		if r.Problem != nil {
+	var broken int
+	var records uint64
+	for _, r := range report.Chains {
+		if records += r.Records; r.Problem != nil {
 			broken++
 		}
 		if !opt.json {
 			printChainReport(cmd.OutOrStdout(), r)
-		} else if err := printJSON(cmd.OutOrStdout(), r); err != nil {
+			continue
+		}
+		err := printJSON(cmd.OutOrStdout(), struct {
+			audit.ChainReport
+			RetiredUntil time.Time `json:"retired_until,omitzero"`
+		}{r, report.RetiredUntil})
+		if err != nil {
 			return err
 		}
 	}
+	chains := plural(len(report.Chains), "chain")
 	if broken > 0 {
-		return fmt.Errorf("the log is not intact: %d of %s failed", broken, plural(len(reports), "chain"))
+		return fmt.Errorf("the log is not intact: %d of %s failed", broken, chains)
+	}
+	if !opt.json {
+		fmt.Fprintf(cmd.OutOrStdout(), "The log is intact: %s in %s.\n", plural(records, "record"), chains)
+		if !report.RetiredUntil.IsZero() {
+			fmt.Fprintf(cmd.OutOrStdout(), "Retention has deleted records up to %s.\n", report.RetiredUntil.Format(time.RFC3339))
+		}
 	}
 	return nil
 }
 
+// printChainReport passes over a chain that ended in order: each run of a
+// short command leaves one.
 func printChainReport(w io.Writer, r audit.ChainReport) {
-	if r.Problem != nil {
+	switch {
+	case r.Problem != nil:
 		fmt.Fprintf(w, "FAILED  %s  %s\n", printable(r.Chain), printable(r.Problem.Error()))
-		return
+	case !r.Closed && r.Records > 0:
+		state := "not closed (its process is running, or was killed)"
+		if r.Signed < r.Records {
+			state = fmt.Sprintf("the last %d not signed, %s", r.Records-r.Signed, state)
+		}
+		if r.Torn {
+			state += "; a torn line, as a crash leaves, was passed over"
+		}
+		fmt.Fprintf(w, "ok      %s  %s, %s\n", r.Chain, plural(r.Records, "record"), state)
 	}
-	state := "closed"
-	if !r.Closed {
-		state = "not closed (its process is running, or was killed)"
-	}
-	if r.Signed < r.Records {
-		state = fmt.Sprintf("the last %d not signed, %s", r.Records-r.Signed, state)
-	}
-	if r.Torn {
-		state += "; a torn line, as a crash leaves, was passed over"
-	}
-	fmt.Fprintf(w, "ok      %s  %s, %s\n", r.Chain, plural(r.Records, "record"), state)
 }
 
 func ownPublicKey(keyFile string) (ed25519.PublicKey, error) {
@@ -151,9 +174,9 @@ func logsCheckpointCommand(flags *configFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		latest, err := audit.LatestCheckpoints(cfg.Audit.Dir)
+		latest, err := audit.Dir(cfg.Audit.Dir).Checkpoints()
 		if err == nil && len(latest) == 0 {
-			return fmt.Errorf("there is no decision log in %s", cfg.Audit.Dir)
+			return fmt.Errorf("no record in %s is signed yet", cfg.Audit.Dir)
 		}
 		for _, c := range latest {
 			err = cmp.Or(err, printJSON(cmd.OutOrStdout(), c))

@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
+	"slices"
+	"time"
 )
 
 // A Checkpoint is a signed statement that record Seq of a chain had the given
-// hash, which in turn fixes every record before it. Seq 0 opens a chain.
+// hash, which in turn fixes every record before it. Each segment opens with
+// one for the record that it follows, which in a chain's first is record 0.
 type Checkpoint struct {
 	Version   int    `json:"version"`
 	Chain     string `json:"chain"`
@@ -31,6 +35,12 @@ func (c Checkpoint) signedBy(key ed25519.PublicKey) bool {
 	return ed25519.Verify(key, c.message(), c.Signature)
 }
 
+// time returns when c was signed. No record that it vouches for is later.
+func (c Checkpoint) time() time.Time {
+	t, _ := time.Parse(timeLayout, c.Timestamp) // parseCheckpoint has tried it
+	return t
+}
+
 var errNotCheckpoint = errors.New("not a checkpoint")
 
 func parseCheckpoint(line []byte) (Checkpoint, error) {
@@ -39,7 +49,8 @@ func parseCheckpoint(line []byte) (Checkpoint, error) {
 	if c.Version > formatVersion {
 		return c, errNewerFormat(c.Version)
 	}
-	if err != nil || c.Version < 1 || c.Chain == "" {
+	_, timeErr := time.Parse(timeLayout, c.Timestamp)
+	if err != nil || timeErr != nil || c.Version < 1 || c.Chain == "" || len(c.Hash) != len(digest{}) {
 		return c, errNotCheckpoint
 	}
 	return c, nil
@@ -68,31 +79,57 @@ func ReadCheckpoints(path string) ([]Checkpoint, error) {
 	return all, nil
 }
 
-// LatestCheckpoints returns the last checkpoint of each chain in dir, oldest
-// chain first. Kept out of the writer's reach, they let [Verify] find a tail
-// that was cut or a chain that was removed.
-func LatestCheckpoints(dir string) ([]Checkpoint, error) {
-	chains, err := listChains(dir)
+// Checkpoints returns the last checkpoint of each chain that has signed a
+// record, oldest chain first. Kept out of the writer's reach, they let
+// [Reader.Verify] find a tail that was cut or a chain that was removed.
+func (r Reader) Checkpoints() ([]Checkpoint, error) {
+	chains, err := r.chains()
 	if err != nil {
 		return nil, err
 	}
 	var latest []Checkpoint
 	for _, chain := range chains {
-		if chain.checkpointsSize == 0 {
-			continue // Verify reports this
-		}
-		path := checkpointsPath(dir, chain.name)
-		for line, err := range linesBackward(path, chain.checkpointsSize) {
+		for _, s := range slices.Backward(chain.segments) {
+			c, err := r.lastCheckpoint(s)
 			if err != nil {
 				return nil, err
 			}
-			c, err := parseCheckpoint(line.text)
-			if err != nil {
-				return nil, fmt.Errorf("%s: last line: %w", path, err)
+			if c.Seq > 0 {
+				latest = append(latest, c)
+				break
 			}
-			latest = append(latest, c)
-			break
 		}
 	}
 	return latest, nil
+}
+
+// firstCheckpoint returns the zero Checkpoint if s has none.
+func (r Reader) firstCheckpoint(s segment) (Checkpoint, error) {
+	size, err := r.size(s.checkpoints())
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	return nextCheckpoint(s, r.linesForward(s.checkpoints(), 0, size))
+}
+
+// lastCheckpoint returns the zero Checkpoint if s has none.
+func (r Reader) lastCheckpoint(s segment) (Checkpoint, error) {
+	size, err := r.size(s.checkpoints())
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	return nextCheckpoint(s, r.linesBackward(s.checkpoints(), size))
+}
+
+func nextCheckpoint(s segment, lines iter.Seq2[line, error]) (c Checkpoint, _ error) {
+	for l, err := range lines {
+		if err != nil {
+			return c, err
+		}
+		if c, err = parseCheckpoint(l.text); err != nil {
+			return c, fmt.Errorf("%s: %w", s.checkpoints(), err)
+		}
+		break
+	}
+	return c, nil
 }

@@ -24,7 +24,7 @@ func chainingOf(text []byte) chaining {
 // diagnose says why text does not follow the head. To tell a record that is
 // gone from one that was moved, it searches the rest of the chain.
 func (v *verifier) diagnose(text []byte, rest func() ([]byte, error, bool)) error {
-	at, was, want, signed := v.at, v.was, v.head.seq+1, v.report.Signed
+	at, was, want, signed := v.at, v.was, v.head.seq+1, v.signed
 	claim := chainingOf(text)
 	_, _, intact := splitHash(text)
 	ours := intact && claim.Chain == v.chain.name

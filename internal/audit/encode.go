@@ -15,13 +15,22 @@ type encoder struct {
 	bundles  []byte // for revision
 }
 
-func (e *encoder) encode(in *rules.Input, res rules.Result, revision string) {
+// encode sets the members that masks apply to.
+func (e *encoder) encode(in *rules.Input, res rules.Result) {
 	e.unmasked = in.AppendJSON(append(e.unmasked[:0], `"path":"postern/decision","input":`...))
 	e.unmasked = res.AppendJSON(append(e.unmasked, `,"result":`...))
-	if e.bundles == nil || revision != e.revision {
+}
+
+// seal hides credentials, and names the policy if one was asked.
+func (e *encoder) seal(revision string) {
+	e.buf = appendMasked(e.buf[:0], e.unmasked)
+	if revision == "" {
+		return
+	}
+	if revision != e.revision {
 		e.revision, e.bundles = revision, []byte(`,"bundles":{"postern":{"revision":`+quote(revision)+`}}`)
 	}
-	e.buf = append(appendMasked(e.buf[:0], e.unmasked), e.bundles...)
+	e.buf = append(e.buf, e.bundles...)
 }
 
 // encodeLabels names the writer, as OPA's own labels do.
@@ -40,7 +49,7 @@ const envelopeBytes = 512
 // appendRecord appends p's line as the one after prev, and returns its link.
 func (l *Log) appendRecord(b []byte, p *pending, timestamp []byte, prev link) ([]byte, link) {
 	start := len(b)
-	b = append(append(b, `{"decision_id":"`...), p.id...)
+	b = append(append(b, `{"decision_id":"`...), p.id.String()...)
 	b = append(append(b, `","timestamp":"`...), timestamp...)
 	b = append(append(b, `","labels":`...), l.labels...)
 	b = append(append(b, ','), p.buf...)

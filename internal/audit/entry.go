@@ -26,18 +26,23 @@ const (
 // An Entry is one record, with the fields that a table shows picked out. Its
 // strings may be a page's own words. It marshals as the whole record.
 type Entry struct {
-	ID      string
-	Time    time.Time
+	ID       string
+	Time     time.Time
+	Chain    string
+	Seq      uint64
+	Revision string // of the policy; "" if none was asked
+
 	Stage   string
 	Agent   string
 	User    string
 	Scope   string
 	Session string
 
-	Subject string // the request's method, or the name of the action, file, secret or event
-	URL     string // for a secret, its origin; for an event, its subject
-	Host    string
-	Status  int // of the response, if there is one
+	Subject    string // the request's method, or the name of the action, file or secret, or a note's outcome
+	URL        string // for a secret, its origin; for a note, its subject
+	Host       string
+	Status     int    // of the response, if there is one
+	By, Detail string // of a note
 
 	Verdict  Verdict
 	Code     string
@@ -53,12 +58,12 @@ func (e Entry) MarshalJSON() ([]byte, error) { return e.Raw, nil }
 // A DamagedError is a line of the log that is not a record. Reading can go on
 // past it.
 type DamagedError struct {
-	Path   string
+	File   string
 	Offset int64
 }
 
 func (e *DamagedError) Error() string {
-	return fmt.Sprintf("%s: the line at byte %d is not a decision record", e.Path, e.Offset)
+	return fmt.Sprintf("%s: the line at byte %d is not a decision record", e.File, e.Offset)
 }
 
 func isDamage(err error) bool {
@@ -77,14 +82,14 @@ type record struct {
 	input, result *fastjson.Value
 }
 
-func parseRecord(p *fastjson.Parser, path string, l line) (record, error) {
+func parseRecord(p *fastjson.Parser, file string, l line) (record, error) {
 	event, err := p.ParseBytes(l.text)
 	r := record{raw: l.text, event: event, input: event.Get("input"), result: event.Get("result")}
 	if version := event.GetInt("custom", "version"); version > formatVersion {
-		return r, fmt.Errorf("%s: %w", path, errNewerFormat(version))
+		return r, fmt.Errorf("%s: %w", file, errNewerFormat(version))
 	}
 	if err != nil || r.input == nil || r.time.UnmarshalText(event.GetStringBytes("timestamp")) != nil {
-		return r, &DamagedError{path, l.end - int64(len(l.text)) - 1}
+		return r, &DamagedError{file, l.start()}
 	}
 	return r, nil
 }
@@ -131,6 +136,9 @@ func (r record) entry() Entry {
 	name, url := r.subject()
 	return Entry{
 		ID: string(r.event.GetStringBytes("decision_id")), Time: r.time,
+		Chain: string(r.event.GetStringBytes("custom", "chain")), Seq: r.event.GetUint64("custom", "seq"),
+		Revision: string(r.event.GetStringBytes("bundles", "postern", "revision")),
+		By:       string(r.input.GetStringBytes("event", "by")), Detail: string(r.input.GetStringBytes("event", "detail")),
 		Stage: input("stage"), Agent: input("agent"), User: input("user"), Scope: input("scope"), Session: input("session"),
 		Subject: string(name), URL: string(url), Host: r.host(), Status: r.input.GetInt("response", "status"),
 		Verdict: r.verdict(), Code: string(r.result.GetStringBytes("code")),

@@ -17,21 +17,26 @@ type Filter struct {
 
 	ID      string
 	Agent   string
-	User    string
+	User    string // whom the record concerns, or who did what it notes
 	Scope   string
 	Session string
 	Host    string // a name, an address, or *.name for its subdomains
 	Stage   string
 	Verdict Verdict
+	Code    string
 
-	Last  int // of the records that match, only the newest so many
-	Limit int // stop after so many
+	Last   int    // of the records that match, only the newest so many
+	Limit  int    // stop after so many
+	Cursor string // for [Reader.Search]: the Next of the page before
 }
 
 var (
 	stages   = append([]string{"request", "response", "action", "file", "secret"}, noteStages...)
 	verdicts = []Verdict{Allowed, Refused, Confirm, Held}
 )
+
+// Stages returns the stages that a [Filter] can name.
+func Stages() []string { return slices.Clone(stages) }
 
 // checked returns f with its host spelled as the log spells it. It refuses a
 // filter that is a slip, since an empty answer would read as "nothing happened".
@@ -51,6 +56,14 @@ func (f Filter) checked() (Filter, error) {
 		return f, fault.New(fault.InvalidRequest, "%q is not a host", f.Host).
 			WithHint("give a name such as shop.example.com or *.example.com, with no scheme, port or path")
 	}
+	if f.ID != "" {
+		id, err := parseDecisionID(f.ID)
+		if err != nil {
+			return f, err
+		}
+		f.ID = id.String()
+		f.narrow(id.time(), id.time().Add(time.Millisecond))
+	}
 	f.Host = strings.ToLower(strings.Trim(f.Host, "[]."))
 	if ascii, err := idna.ToASCII(f.Host); err == nil {
 		f.Host = ascii
@@ -58,11 +71,26 @@ func (f Filter) checked() (Filter, error) {
 	return f, nil
 }
 
+// narrow leaves of f's period what lies between two times.
+func (f *Filter) narrow(since, until time.Time) {
+	if since.After(f.Since) {
+		f.Since = since
+	}
+	if f.Until.IsZero() || until.Before(f.Until) {
+		f.Until = until
+	}
+}
+
+// tooLate reports whether t is past the end of f's period.
+func (f *Filter) tooLate(t time.Time) bool { return !f.Until.IsZero() && !t.Before(f.Until) }
+
 func (f *Filter) match(r record) bool {
 	input := func(key, want string) bool { return want == "" || string(r.input.GetStringBytes(key)) == want }
-	return !r.time.Before(f.Since) && (f.Until.IsZero() || r.time.Before(f.Until)) &&
+	return !r.time.Before(f.Since) && !f.tooLate(r.time) &&
 		(f.ID == "" || string(r.event.GetStringBytes("decision_id")) == f.ID) &&
-		input("agent", f.Agent) && input("user", f.User) && input("scope", f.Scope) &&
+		input("agent", f.Agent) && input("scope", f.Scope) &&
+		(input("user", f.User) || string(r.input.GetStringBytes("event", "by")) == f.User) &&
+		(f.Code == "" || string(r.result.GetStringBytes("code")) == f.Code) &&
 		input("session", f.Session) && input("stage", f.Stage) &&
 		(f.Verdict == "" || r.verdict() == f.Verdict) &&
 		(f.Host == "" || f.matchHost(strings.Trim(r.host(), "[]")))
@@ -73,19 +101,4 @@ func (f *Filter) matchHost(host string) bool {
 		return strings.HasSuffix(host, suffix)
 	}
 	return host == f.Host
-}
-
-// ParseTime reads a bound of a [Filter]: an RFC 3339 time, a date (which starts
-// at midnight UTC), or a duration such as 15m, which counts back from now.
-func ParseTime(s string, now time.Time) (time.Time, error) {
-	if ago, err := time.ParseDuration(s); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, s); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, fault.New(fault.InvalidRequest, "%q is not a time", s).
-		WithHint("write 15m or 48h for a time ago, 2026-03-01 for a UTC date, or 2026-03-01T09:30:00+01:00")
 }

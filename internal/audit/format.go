@@ -2,25 +2,19 @@
 //
 // The log is a folder of JSON lines, each an OPA decision event. Every process
 // writes a chain of its own, in numbered segments. A record holds the hash of
-// the one before it, and signed checkpoints beside the segments vouch for the
+// the one before it, and signed checkpoints beside each segment vouch for the
 // chain up to a record. docs/decision-log.md specifies the format.
+//
+// A [Log] writes, a [Reader] searches and verifies, and a [Keeper] uploads
+// records and retires old ones.
 package audit
 
 import (
-	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // formatVersion is in every record and checkpoint.
@@ -68,72 +62,4 @@ const (
 func errNewerFormat(version int) error {
 	return fmt.Errorf("format version %d is newer than the version %d that this Postern knows: upgrade Postern",
 		version, formatVersion)
-}
-
-// A chain's name is its start time and a random part, so names sort by age.
-const chainTimeLayout = "20060102T150405Z"
-
-func newChainName(start time.Time) string {
-	return start.UTC().Format(chainTimeLayout) + "-" + strings.ToLower(rand.Text()[:8])
-}
-
-func segmentPath(dir, chain string, number int) string {
-	return filepath.Join(dir, fmt.Sprintf("%s.%06d.jsonl", chain, number))
-}
-
-func checkpointsPath(dir, chain string) string {
-	return filepath.Join(dir, chain+".checkpoints")
-}
-
-var fileName = regexp.MustCompile(`^((\d{8}T\d{6}Z)-\w+)\.(?:(\d{6,9})\.jsonl|checkpoints)$`)
-
-// A chain is what one process wrote, as it stood when the folder was listed.
-type chain struct {
-	name     string
-	start    time.Time // no record is earlier
-	segments []segment // in order
-
-	checkpointsSize int64
-}
-
-type segment struct {
-	path   string
-	number int
-	size   int64
-}
-
-// listChains returns the chains in dir, oldest first. A folder that is not
-// there yet has none.
-func listChains(dir string) ([]chain, error) {
-	files, err := os.ReadDir(dir) // sorted, so a chain's files are together
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var chains []chain
-	for _, file := range files {
-		m := fileName.FindStringSubmatch(file.Name())
-		if m == nil {
-			continue
-		}
-		if len(chains) == 0 || chains[len(chains)-1].name != m[1] {
-			start, _ := time.Parse(chainTimeLayout, m[2]) // an impossible date sorts first
-			chains = append(chains, chain{name: m[1], start: start})
-		}
-		path := filepath.Join(dir, file.Name())
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		c := &chains[len(chains)-1]
-		if m[3] == "" {
-			c.checkpointsSize = info.Size()
-			continue
-		}
-		number, _ := strconv.Atoi(m[3]) // at most nine digits
-		c.segments = append(c.segments, segment{path, number, info.Size()})
-	}
-	for _, c := range chains {
-		slices.SortFunc(c.segments, func(a, b segment) int { return cmp.Compare(a.number, b.number) })
-	}
-	return chains, nil
 }

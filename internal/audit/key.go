@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/pem"
@@ -58,7 +59,7 @@ func ReadPublicKey(path string) (ed25519.PublicKey, error) {
 
 func parseKey[K ~[]byte](path string, text []byte, kind string, parse func([]byte) (any, error)) (K, error) {
 	err := errors.New("no PEM block")
-	if block, _ := pem.Decode(text); block != nil {
+	if block, _ := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil {
 		parsed, _ := parse(block.Bytes) // the parser's errors speak of ASN.1 tags
 		if key, ok := parsed.(K); ok {
 			return key, nil

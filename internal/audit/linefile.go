@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // A file is what the log needs of an *os.File.
@@ -16,30 +17,61 @@ type file interface {
 	Close() error
 }
 
-// createFile makes a new file whose name will outlast a power cut.
+// createFile makes a new file, and locks it for as long as it is open, which
+// tells a [Keeper] that its writer lives.
 func createFile(path string) (file, error) {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err := dir.Sync(); err != nil {
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, errors.Join(err, f.Close(), os.Remove(path))
 	}
 	return f, nil
+}
+
+// tryLock locks f until it is closed, unless someone else has locked it.
+func tryLock(f *os.File) (locked bool, _ error) {
+	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// syncDir makes the names in a folder outlast a power cut.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// replaceFile gives a file new content, whole or not at all. Callers take turns.
+func replaceFile(path string, content []byte) error {
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
 }
 
 // A lineFile grows by whole lines only. Sync may be called at any time; the
 // other methods need a lock.
 type lineFile struct {
 	file
-	path string
-	size int64 // up to the end of the last whole line
-	torn bool  // part of a line lies past size
+	path   string
+	mirror Mirror // may be nil
+	size   int64  // up to the end of the last whole line
+	torn   bool   // part of a line lies past size
 }
 
 // append writes lines and returns how many bytes of them are kept. After a
@@ -48,6 +80,13 @@ type lineFile struct {
 func (f *lineFile) append(lines []byte) (int, error) {
 	if err := f.mend(); err != nil {
 		return 0, err
+	}
+	// The mirror goes first: lines that it refused must not stand here as if
+	// their requests had passed.
+	if f.mirror != nil {
+		if err := f.mirror.Append(filepath.Base(f.path), f.size, lines); err != nil {
+			return 0, err
+		}
 	}
 	n, err := f.Write(lines)
 	if err != nil {
@@ -66,3 +105,15 @@ func (f *lineFile) mend() error {
 	f.torn = err != nil
 	return err
 }
+
+// finish closes f and tells the mirror.
+func (f *lineFile) finish() error {
+	err := f.Close()
+	if f.mirror != nil {
+		f.mirror.Closed(filepath.Base(f.path), f.path)
+	}
+	return err
+}
+
+// discard closes and removes a file that no record depends on.
+func (f *lineFile) discard() error { return errors.Join(f.Close(), os.Remove(f.path)) }

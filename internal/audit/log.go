@@ -3,20 +3,25 @@ package audit
 import (
 	"cmp"
 	"crypto/ed25519"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
+	"golang.org/x/time/rate"
 
 	"postern/internal/fault"
 	"postern/rules"
 )
 
-const defaultSegmentBytes = 64 << 20
+const (
+	defaultSegmentBytes = 64 << 20
+	maxSegmentAge       = 24 * time.Hour // lets retention reach the records of a quiet process
+)
 
 // Config says where a Log keeps its files.
 type Config struct {
@@ -26,13 +31,34 @@ type Config struct {
 	SegmentBytes int64        // a segment that has reached this size is followed by a new one; default 64 MiB
 	Version      string       // Postern's version, a label of each record
 	Logger       *slog.Logger // is told when the log fails and when it recovers; default slog.Default()
+
+	// Copy, if set, is sent each record too, from the disk: a slow reader falls
+	// behind, and holds up no request.
+	Copy   io.Writer
+	Mirror Mirror // may be nil
+
+	// These are for a [Keeper].
+	KeepFor    time.Duration // segments are retired at this age; 0 keeps them
+	TotalBytes int64         // and, oldest first, while the log is larger than this; 0 for no limit
+	Upload     *Upload       // may be nil
+}
+
+// A Mirror keeps a second copy of a log's files, both records and checkpoints.
+// It may be called for two files at once.
+type Mirror interface {
+	// Append is given whole lines before they are written. They replace whatever
+	// the mirror holds of that file from offset on. Until it returns the log
+	// waits, and on an error the records are refused. It must not keep data.
+	Append(segment string, offset int64, data []byte) error
+	// Closed says that the file at path is complete. It must not block.
+	Closed(segment, path string)
 }
 
 // A Log writes one chain of records. It is safe for concurrent use.
 //
 // Callers encode their records side by side and queue them. Whoever then gets
 // mu writes all that is queued with one system call. One goroutine, which
-// Close ends, syncs the segment and signs checkpoints.
+// Close ends, syncs the segment, signs checkpoints and starts new segments.
 type Log struct {
 	cfg    Config
 	key    ed25519.PrivateKey
@@ -40,33 +66,40 @@ type Log struct {
 	labels []byte // the same in every record
 	create func(path string) (file, error)
 
+	mask        atomic.Pointer[Masker]
+	maskWarning rate.Sometimes
+
 	queueMu sync.Mutex
 	queue   []*pending
 
 	mu       sync.Mutex
 	segment  *lineFile
-	number   int  // of the segment
-	spoiled  bool // the segment failed to sync, and is to be left
+	number   int // of the segment
 	head     link
-	refusal  error // why no record is taken now
-	failure  error // of the latest write or sync
+	clock    time.Time // the latest timestamp
+	refusal  error     // why no record is taken now
+	failure  error     // of the latest write or sync
 	failedAt time.Time
 	batch    []*pending
 	batchBuf []byte
 
 	// These belong to the syncing goroutine, and to Close once that has ended.
 	checkpoints *lineFile
+	spoiled     bool      // the segment failed to sync, and is to be left
+	openedAt    time.Time // of the segment
 	synced      uint64
 	signed      uint64
 	signedAt    time.Time
 
+	full          chan struct{} // wakes the syncing goroutine
 	stop, stopped chan struct{}
+	copier        *copier // nil without Config.Copy
 	closeOnce     func() error
 }
 
 // A pending record is waiting to be written.
 type pending struct {
-	id string
+	id decisionID
 	encoder
 
 	// Under Log.mu:
@@ -100,26 +133,19 @@ func open(cfg Config, create func(string) (file, error)) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
-		return nil, err
-	}
+	now := time.Now().Round(0)
 	l := &Log{
-		cfg: cfg, key: key, chain: newChainName(time.Now()), create: create,
-		head: link{hash: genesis}, stop: make(chan struct{}), stopped: make(chan struct{}),
+		cfg: cfg, key: key, chain: newChainName(now), create: create, head: link{hash: genesis}, clock: now,
+		full: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	l.labels = encodeLabels(l.chain, cfg.Version)
+	l.maskWarning.Interval = time.Minute
 	l.closeOnce = sync.OnceValue(l.close)
-
-	// The opening checkpoint comes first, so that records without one are
-	// never the result of a crash.
-	if l.checkpoints, err = l.createLines(checkpointsPath(cfg.Dir, l.chain)); err != nil {
+	if err := l.startSegment(); err != nil {
 		return nil, err
 	}
-	if err = l.checkpoint(l.head, false); err == nil {
-		err = l.rotate()
-	}
-	if err != nil {
-		return nil, errors.Join(err, l.checkpoints.Close(), os.Remove(l.checkpoints.path))
+	if cfg.Copy != nil {
+		l.copier = startCopier(l)
 	}
 	go l.keepSynced()
 	return l, nil
@@ -130,9 +156,19 @@ func open(cfg Config, create func(string) (file, error)) (*Log, error) {
 // second. On an error, which is always audit_unavailable, the caller must
 // refuse what was asked.
 func (l *Log) Record(in *rules.Input, res rules.Result, revision string) (decisionID string, err error) {
+	if mask := l.mask.Load(); mask != nil {
+		return l.recordMasked(*mask, in, res, revision)
+	}
 	p := pendingPool.Get().(*pending)
-	p.id, p.done, p.err = uuid.NewString(), false, nil
-	p.encode(in, res, revision)
+	p.encode(in, res)
+	return l.commit(p, revision)
+}
+
+// commit writes p, which it takes over.
+func (l *Log) commit(p *pending, revision string) (decisionID string, err error) {
+	p.seal(revision)
+	p.done, p.err = false, nil
+	rand.Read(p.id[:])
 	if len(p.buf)+len(l.labels)+envelopeBytes > maxRecordBytes {
 		return "", fault.New(fault.AuditUnavailable, "the record of this decision would pass the limit of %d bytes", maxRecordBytes)
 	}
@@ -146,7 +182,7 @@ func (l *Log) Record(in *rules.Input, res rules.Result, revision string) (decisi
 	}
 	l.mu.Unlock()
 
-	decisionID, err = p.id, p.err
+	decisionID, err = p.id.String(), p.err
 	if cap(p.unmasked) <= maxKeptBuffer {
 		pendingPool.Put(p)
 	}
@@ -201,22 +237,33 @@ func (l *Log) write(batch []*pending) (written int, err error) {
 	}
 	defer func() { l.report(err) }()
 	if l.segment.size >= l.cfg.SegmentBytes {
-		if err := l.rotate(); err != nil {
-			return 0, err
+		select {
+		case l.full <- struct{}{}:
+		default:
 		}
 	}
-	// The time is taken under the lock, so that a chain is in order of time.
 	var stamp [len(timeLayout)]byte
-	now := time.Now().UTC().AppendFormat(stamp[:0], timeLayout)
+	now := l.now()
+	timestamp := now.UTC().AppendFormat(stamp[:0], timeLayout)
 	buf, prev := l.batchBuf[:0], l.head
 	for _, p := range batch {
-		buf, prev = l.appendRecord(buf, p, now, prev)
+		p.id.stamp(now)
+		buf, prev = l.appendRecord(buf, p, timestamp, prev)
 		p.link, p.end = prev, len(buf)
 	}
 	if cap(buf) <= maxKeptBuffer {
 		l.batchBuf = buf
 	}
 	return l.segment.append(buf)
+}
+
+// now never goes back, even if the system's clock does: readers search a chain
+// by time. It needs mu.
+func (l *Log) now() time.Time {
+	if now := time.Now().Round(0); now.After(l.clock) {
+		l.clock = now
+	}
+	return l.clock
 }
 
 // report tells the operator of a change between working and failing. It needs mu.

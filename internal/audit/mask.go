@@ -5,12 +5,16 @@ import (
 	"strings"
 )
 
-const maskText = "***"
+const (
+	maskText      = "***"
+	ownTokenBytes = 26 // of one of Postern's own tokens, after pst_
+)
 
 // appendMasked appends a JSON document with the credentials in its strings
-// hidden: the user and password before a host, and the value of each parameter
-// that is known to carry one, also in a URL nested in another's query. Working
-// on the encoded document covers every field that could quote a URL.
+// hidden: Postern's own tokens, the user and password before a host, and the
+// value of each parameter that is known to carry one, also in a URL nested in
+// another's query. Working on the encoded document covers every field that
+// could quote a URL.
 //
 // A secret in a path, or under a name of a site's own, is not recognised.
 func appendMasked(b, doc []byte) []byte {
@@ -27,7 +31,7 @@ func appendMasked(b, doc []byte) []byte {
 	return append(b, doc[copied:]...)
 }
 
-var isSeparator = [256]bool{'=': true, '%': true, '/': true}
+var isSeparator = [256]bool{'=': true, '%': true, '/': true, '_': true}
 
 // secretAt returns the span of the secret that the separator at doc[i] leads to.
 func secretAt(doc []byte, i int) (from, to int) {
@@ -45,6 +49,14 @@ func secretAt(doc []byte, i int) (from, to int) {
 	case escapeAt(doc, i, "3d"):
 		if name, _ := nameBefore(doc, i); isSecretName(name) {
 			return i + 3, endOf(doc, i+3, "&# ", "26")
+		}
+	case doc[i] == '_' && bytes.HasSuffix(doc[:i], []byte("pst")):
+		end := i + 1
+		for end < len(doc) && isAlnum(doc[end]) {
+			end++
+		}
+		if end-i-1 == ownTokenBytes {
+			return i + 1, end
 		}
 	case i > 0 && bytes.HasPrefix(doc[i-1:], []byte("://")):
 		authority := doc[i+2 : endOf(doc, i+2, "/?# ")]

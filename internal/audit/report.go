@@ -1,14 +1,26 @@
 package audit
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
-// A ChainReport is what [Verify] found out about one chain.
+// A Report is what [Reader.Verify] found.
+type Report struct {
+	// RetiredUntil is the signed time up to which retention may have deleted
+	// records. It is zero if retention never has.
+	RetiredUntil time.Time
+	Chains       []ChainReport
+}
+
+// A ChainReport is the part of a [Report] about one chain.
 type ChainReport struct {
 	Chain   string `json:"chain"`
-	Records uint64 `json:"records"` // that follow one another from the first
+	Retired uint64 `json:"retired"` // records at its start that retention deleted
+	Records uint64 `json:"records"` // after those, that follow one another
 	Signed  uint64 `json:"signed"`  // of those, how many a checkpoint vouches for
 	Closed  bool   `json:"closed"`  // its process ended in order
-	Torn    bool   `json:"torn"`    // a segment ends in part of a line, as after a crash
+	Torn    bool   `json:"torn"`    // it ends in part of a line, as after a crash
 
 	Problem *Problem `json:"problem,omitempty"` // the first one; nil if the chain is intact
 }

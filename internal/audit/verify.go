@@ -7,84 +7,80 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"math"
 	"slices"
+	"time"
 )
 
-// Verify checks every chain in dir against key and the chain's checkpoints,
-// and against those that were kept elsewhere. It needs no network and no
-// private key, and its memory does not grow with the log. An error means that
-// it could not tell.
+// Verify checks every chain against key and the chain's checkpoints, and
+// against those that were kept elsewhere. It needs no network and no private
+// key, and its memory does not grow with the records. An error means that it
+// could not tell.
 //
-// Whoever can write to dir can drop a chain's last checkpoints along with the
-// records they cover, or drop the chain. Only a kept checkpoint shows that.
-func Verify(ctx context.Context, dir string, key ed25519.PublicKey, kept []Checkpoint) ([]ChainReport, error) {
-	chains, err := snapshot(dir)
-	if err != nil {
-		return nil, err
-	}
+// Whoever can write to the log can drop a chain's last checkpoints along with
+// the records they cover, or drop the chain. Only a kept checkpoint shows that.
+func (r Reader) Verify(ctx context.Context, key ed25519.PublicKey, kept []Checkpoint) (Report, error) {
 	keptOf := map[string][]Checkpoint{}
 	for _, c := range slices.SortedFunc(slices.Values(kept), func(a, b Checkpoint) int { return cmp.Compare(a.Seq, b.Seq) }) {
 		if !c.signedBy(key) {
-			return nil, fmt.Errorf("the kept checkpoint of chain %s at record %d is not signed by this key", c.Chain, c.Seq)
+			return Report{}, fmt.Errorf("the kept checkpoint of chain %s at record %d is not signed by this key", c.Chain, c.Seq)
 		}
 		keptOf[c.Chain] = append(keptOf[c.Chain], c)
 	}
-	var reports []ChainReport
-	for _, c := range chains {
-		v := &verifier{dir: dir, key: key, chain: c, kept: keptOf[c.name], head: link{hash: genesis}}
-		delete(keptOf, c.name)
+	chains, err := r.chains()
+	if err != nil {
+		return Report{}, err
+	}
+	var report Report
+	if report.RetiredUntil, err = r.retiredUntil(key); err != nil {
+		return Report{}, err
+	}
+	for _, c := range withChainsOf(keptOf, chains) {
+		v := &verifier{Reader: r, key: key, retiredUntil: report.RetiredUntil, chain: c, kept: keptOf[c.name], head: link{hash: genesis}}
 		if err := v.run(ctx); err != nil && !errors.As(err, &v.report.Problem) {
-			return nil, err
+			return Report{}, err
 		}
-		v.report.Chain, v.report.Records = c.name, v.head.seq
-		reports = append(reports, v.report)
+		retired := v.report.Retired
+		v.report.Chain, v.report.Records, v.report.Signed = c.name, v.head.seq-retired, max(v.signed, retired)-retired
+		report.Chains = append(report.Chains, v.report)
 	}
-	for name, kept := range keptOf {
-		reports = append(reports, ChainReport{Chain: name, Problem: position{}.problem(Removed, 1,
-			"the whole chain was removed: a kept checkpoint vouches for %d records", kept[len(kept)-1].Seq)})
+	if until, err := r.retiredUntil(key); err == nil && !until.Equal(report.RetiredUntil) {
+		return Report{}, errors.New("retention deleted segments while they were being verified; try again")
 	}
-	slices.SortFunc(reports, func(a, b ChainReport) int { return cmp.Compare(a.Chain, b.Chain) })
-	return reports, nil
+	return report, nil
 }
 
-// snapshot lists the chains of a log that may be growing. It measures the
-// checkpoints before it lists the segments, so that no checkpoint speaks of
-// records that were written too late to be seen.
-func snapshot(dir string) ([]chain, error) {
-	before, err := listChains(dir)
-	if err != nil {
-		return nil, err
+// withChainsOf adds to chains, without segments, those that only kept checkpoints tell of.
+func withChainsOf(kept map[string][]Checkpoint, chains []chain) []chain {
+	for name := range kept {
+		chains = append(chains, chain{name: name})
 	}
-	sizes := map[string]int64{}
-	for _, c := range before {
-		sizes[c.name] = c.checkpointsSize
-	}
-	chains, err := listChains(dir)
-	// A chain that had written nothing at the first look is too new to judge.
-	chains = slices.DeleteFunc(chains, func(c chain) bool { return sizes[c.name] == 0 && c.checkpointsSize > 0 })
-	for i := range chains {
-		chains[i].checkpointsSize = sizes[chains[i].name]
-	}
-	return chains, err
+	slices.SortStableFunc(chains, func(a, b chain) int { return cmp.Compare(a.name, b.name) })
+	return slices.CompactFunc(chains, func(a, b chain) bool { return a.name == b.name })
 }
 
 // A verifier walks one chain. Its methods return a *Problem as their error.
 type verifier struct {
-	dir   string
-	key   ed25519.PublicKey
-	chain chain
-	kept  []Checkpoint // those not yet reached
+	Reader
+	key          ed25519.PublicKey
+	retiredUntil time.Time
+	chain        chain
+	files        []measured   // of the chain's segments
+	kept         []Checkpoint // in order
 
 	report   ChainReport
 	head     link
+	signed   uint64
 	at, was  position // of the line being read, and of the head
+	tear     position // of part of a line at the chain's end
 	chaining []byte
 }
 
 func (v *verifier) run(ctx context.Context) error {
+	if err := v.begin(); err != nil {
+		return err
+	}
 	next, stop := iter.Pull2(v.records(ctx))
 	defer stop()
 	// advance walks on to record seq, or to the end if that comes first.
@@ -114,7 +110,13 @@ func (v *verifier) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return advance(math.MaxUint64)
+	if err := advance(math.MaxUint64); err != nil {
+		return err
+	}
+	if v.report.Torn && v.report.Closed {
+		return v.tear.problem(Inserted, v.head.seq+1, "text was added after the chain was closed")
+	}
+	return nil
 }
 
 // follows reports whether text is the record after the head, and if so makes it the head.
@@ -140,7 +142,7 @@ func splitHash(text []byte) (covered []byte, hash digest, intact bool) {
 
 // vouch holds the head against a checkpoint that it should have reached.
 func (v *verifier) vouch(c Checkpoint) error {
-	first := min(v.report.Signed+1, c.Seq)
+	first := min(v.signed+1, c.Seq)
 	switch {
 	case v.head.seq < c.Seq:
 		return v.was.problem(Cut, v.head.seq+1, "%s cut off the end: the checkpoint of %s vouches for %d",
@@ -151,63 +153,6 @@ func (v *verifier) vouch(c Checkpoint) error {
 		return v.was.problem(Changed, first, "%s rewritten, in part or whole, with new hashes: the checkpoint of %s does not fit",
 			span(first, c.Seq), c.Timestamp)
 	}
-	v.report.Signed, v.report.Closed = c.Seq, v.report.Closed || c.Closed
+	v.signed, v.report.Closed = c.Seq, v.report.Closed || c.Closed
 	return nil
-}
-
-// records yields the chain's lines, and keeps track of where they are.
-func (v *verifier) records(ctx context.Context) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		for _, s := range v.chain.segments {
-			var end int64
-			v.at = position{file: s.path}
-			for l, err := range linesForward(s.path, 0, s.size) {
-				v.at.line, end = v.at.line+1, l.end
-				if errors.Is(err, errLongLine) {
-					err = v.at.problem(Changed, v.head.seq+1, "record %d was changed: %v", v.head.seq+1, errLongLine)
-				}
-				if !yield(l.text, cmp.Or(err, ctx.Err())) {
-					return
-				}
-			}
-			v.report.Torn = v.report.Torn || end < s.size
-		}
-	}
-}
-
-// checkpoints yields the chain's own checkpoints and the kept ones, in order.
-func (v *verifier) checkpoints() iter.Seq2[Checkpoint, error] {
-	return func(yield func(Checkpoint, error) bool) {
-		at := position{file: checkpointsPath(v.dir, v.chain.name)}
-		for l, err := range linesForward(at.file, 0, v.chain.checkpointsSize) {
-			if errors.Is(err, fs.ErrNotExist) {
-				break
-			}
-			at.line++
-			var c Checkpoint
-			if err == nil {
-				c, err = parseCheckpoint(l.text)
-			}
-			if errors.Is(err, errNotCheckpoint) || errors.Is(err, errLongLine) || err == nil && (c.Chain != v.chain.name || !c.signedBy(v.key)) {
-				err = at.problem(BadCheckpoint, 0, "this is not a checkpoint that this key signed for this chain")
-			}
-			for ; err == nil && len(v.kept) > 0 && v.kept[0].Seq <= c.Seq; v.kept = v.kept[1:] {
-				if !yield(v.kept[0], nil) {
-					return
-				}
-			}
-			if !yield(c, err) {
-				return
-			}
-		}
-		if at.line == 0 && len(v.chain.segments) > 0 {
-			yield(Checkpoint{}, position{}.problem(BadCheckpoint, 0, "the chain's checkpoints were removed, so nothing vouches for it"))
-			return
-		}
-		for _, c := range v.kept {
-			if !yield(c, nil) {
-				return
-			}
-		}
-	}
 }

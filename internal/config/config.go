@@ -39,6 +39,10 @@ type Config struct {
 	Model      *Model   // nil if there is none
 	Cluster    *Cluster // nil on one machine
 
+	// DecisionsToStdout asks a server to set Audit.Copy. Other commands have
+	// their own use for standard output.
+	DecisionsToStdout bool
+
 	ApprovalTimeout time.Duration
 	LoginRetryAfter time.Duration
 	Webhook         *Webhook // nil if there is none

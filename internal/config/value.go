@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"postern/internal/audit"
 )
 
 // eval returns the value of a constant expression as the type wanted, which
@@ -23,6 +25,10 @@ func (b *block) eval(key string, expr hcl.Expression, want cty.Type, what string
 	if diags.HasErrors() {
 		b.errorf(expr.Range(), "%s must be %s; variables, functions and ${…} are not supported", key, what)
 		return v, false
+	}
+	// No key that takes text means a number, and 1e999999999 would take minutes to spell out.
+	if want == cty.String && v.Type() != cty.String {
+		v = cty.NullVal(want)
 	}
 	v, err := convert.Convert(v, want)
 	if err != nil || v.IsNull() {
@@ -162,9 +168,9 @@ func (b *block) duration(key string, unset time.Duration) time.Duration {
 }
 
 func parseDuration(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(s)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf(`%q is not a length of time above zero; write a number and a unit, as in "500ms", "90s", "10m" or "48h"`, s)
+	d, err := audit.ParseAge(s)
+	if err != nil {
+		return 0, fmt.Errorf(`%q is not a length of time above zero; write a number and a unit, as in "500ms", "90s", "10m", "48h" or "90d"`, s)
 	}
 	return d, nil
 }

@@ -31,8 +31,8 @@ type dragItem struct {
 // linkType matches the kinds of dragged item that Chromium reads as a URL.
 var linkType = regexp.MustCompile(`(?i)^\s*(?:text/uri-list|(?:download)?url)`)
 
-// dispatchDragEvent checks links, since the headless shell opens a dropped one
-// in a new tab, whatever its scheme.
+// dispatchDragEvent checks links too. The pool's browsers do not open a dropped
+// one, but only by a flag: without it the headless shell opens any scheme.
 func dispatchDragEvent(_ context.Context, c *client, cmd command, p dragParams) error {
 	if len(p.Data.Files) > 0 {
 		return forbid("a drag cannot carry files").WithHint("%s", alternatives["DOM.setFileInputFiles"])
