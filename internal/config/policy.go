@@ -163,3 +163,44 @@ func (c *Config) OfflineRules() (with rules.Config, err error) {
 	}
 	return with, err
 }
+
+// A FollowPolicy polls the bundle until ctx is done, and gives use an engine for
+// each new one that compiles. If use fails, the bundle is offered again at the
+// next poll. With no bundle configured it returns at once. Call it only once.
+type FollowPolicy func(ctx context.Context, use func(*rules.Engine) error)
+
+// OpenEngine is how a server gets its policy: the engine to start with, and the
+// way to later ones. After a reload, end the old config's FollowPolicy before
+// the new engine is put in force, or a late bundle would bring back old scopes.
+func (c *Config) OpenEngine(ctx context.Context, secrets *vault.Vault, log *slog.Logger) (*rules.Engine, FollowPolicy, error) {
+	base := c.Rules
+	compileFor := func(ctx context.Context, use func(*rules.Engine) error) bundle.Accept {
+		return func(b *bundle.Bundle) error {
+			with := base
+			with.Bundle = b
+			engine, err := rules.NewEngine(ctx, with)
+			if err != nil {
+				return err
+			}
+			for _, warning := range engine.Warnings() {
+				log.Warn("the policy may have a slip", "warning", warning)
+			}
+			return use(engine)
+		}
+	}
+	var (
+		first  *rules.Engine
+		source *bundle.Source
+		err    error
+	)
+	start := compileFor(ctx, func(e *rules.Engine) error { first = e; return nil })
+	if c.Policy.Bundle == nil {
+		err = start(nil)
+	} else {
+		source, err = bundle.Open(ctx, c.bundleConfig(), secrets, log, start)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return first, func(ctx context.Context, use func(*rules.Engine) error) { source.Watch(ctx, compileFor(ctx, use)) }, nil
+}
