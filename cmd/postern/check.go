@@ -90,11 +90,15 @@ var resourceTypes = strings.Fields(`audio audioworklet document embed empty fenc
 	manifest object paintworklet report script serviceworker sharedworker style track video webidentity worker xslt websocket other`)
 
 func newChecker(ctx context.Context, cfg *config.Config, opt checkOptions, willJudge bool) (*checker, error) {
-	engine, err := rules.NewEngine(ctx, cfg.Rules)
+	offline, err := cfg.OfflineRules()
 	if err != nil {
 		return nil, err
 	}
-	if offline := cfg.Rules; offline.AllowNetwork && willJudge {
+	engine, err := rules.NewEngine(ctx, offline)
+	if err != nil {
+		return nil, err
+	}
+	if offline.AllowNetwork && willJudge {
 		offline.AllowNetwork = false
 		if engine, err = rules.NewEngine(ctx, offline); err != nil {
 			return nil, fmt.Errorf("the policy is valid, but it uses the network, which check never does: %w", err)

@@ -57,7 +57,15 @@ func missing(name string, err error) finding {
 }
 
 func examineConfig(ctx context.Context, cfg *config.Config) []finding {
-	if _, err := rules.NewEngine(ctx, cfg.Rules); err != nil {
+	policy, err := cfg.OfflineRules()
+	if err == nil {
+		_, err = rules.NewEngine(ctx, policy)
+	}
+	if fault.Is(err, fault.NotFound) { // a bundle that the first start will fetch
+		unfetched := missing("config", err)
+		unfetched.Status = findingWarning
+		return []finding{unfetched}
+	} else if err != nil {
 		return []finding{missing("config", err)}
 	}
 	if cfg.File == "" {

@@ -38,11 +38,11 @@ type Entry struct {
 	Scope   string
 	Session string
 
-	Subject    string // the request's method, or the name of the action, file or secret, or a note's outcome
-	URL        string // for a secret, its origin; for a note, its subject
+	Subject    string // the request's method, or the name of the action, file, secret or event
+	URL        string // for a secret, its origin; for an event, its subject
 	Host       string
 	Status     int    // of the response, if there is one
-	By, Detail string // of a note
+	By, Detail string // of an event
 
 	Verdict  Verdict
 	Code     string

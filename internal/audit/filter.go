@@ -17,13 +17,14 @@ type Filter struct {
 
 	ID      string
 	Agent   string
-	User    string // whom the record concerns, or who did what it notes
+	User    string // whom the record concerns, or who caused its event
 	Scope   string
 	Session string
 	Host    string // a name, an address, or *.name for its subdomains
 	Stage   string
 	Verdict Verdict
 	Code    string
+	Event   string // the name of an event, or the start of one and a *
 
 	Last   int    // of the records that match, only the newest so many
 	Limit  int    // stop after so many
@@ -31,7 +32,7 @@ type Filter struct {
 }
 
 var (
-	stages   = append([]string{"request", "response", "action", "file", "secret"}, noteStages...)
+	stages   = []string{"request", "response", "action", "file", "secret", "event"}
 	verdicts = []Verdict{Allowed, Refused, Confirm, Held}
 )
 
@@ -92,6 +93,7 @@ func (f *Filter) match(r record) bool {
 		(input("user", f.User) || string(r.input.GetStringBytes("event", "by")) == f.User) &&
 		(f.Code == "" || string(r.result.GetStringBytes("code")) == f.Code) &&
 		input("session", f.Session) && input("stage", f.Stage) &&
+		(f.Event == "" || f.matchEvent(r.input.GetStringBytes("event", "name"))) &&
 		(f.Verdict == "" || r.verdict() == f.Verdict) &&
 		(f.Host == "" || f.matchHost(strings.Trim(r.host(), "[]")))
 }
@@ -101,4 +103,11 @@ func (f *Filter) matchHost(host string) bool {
 		return strings.HasSuffix(host, suffix)
 	}
 	return host == f.Host
+}
+
+func (f *Filter) matchEvent(name []byte) bool {
+	if prefix, ok := strings.CutSuffix(f.Event, "*"); ok {
+		return name != nil && strings.HasPrefix(string(name), prefix)
+	}
+	return string(name) == f.Event
 }
