@@ -21,6 +21,8 @@ type Store interface {
 	Put(ctx context.Context, key string, r io.Reader) error
 	// Get opens an object. For a missing one the error is [io/fs.ErrNotExist].
 	Get(ctx context.Context, key string) (io.ReadCloser, error)
+	// ReadAt fills p from an offset of an object, or fails.
+	ReadAt(ctx context.Context, key string, p []byte, offset int64) error
 	// Delete removes an object, if it is there.
 	Delete(ctx context.Context, key string) error
 	// List returns the objects directly in a folder, such as "pictures/v1",

@@ -72,6 +72,14 @@ func testStore(t *testing.T, s blob.Store) {
 		}
 	}
 
+	part := make([]byte, 2)
+	if err := s.ReadAt(ctx, "a/b", part, 1); string(part) != "ld" || err != nil {
+		t.Errorf("read %q and %v", part, err)
+	}
+	if s.ReadAt(ctx, "a/b", part, 2) == nil {
+		t.Error("a read past the end passed")
+	}
+
 	for _, key := range []string{"a/gone", "a/a", "a/deeper/c", "ab/c"} {
 		put(key, strings.NewReader("x"))
 	}

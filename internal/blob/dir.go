@@ -69,6 +69,20 @@ func (d dir) Get(_ context.Context, key string) (io.ReadCloser, error) {
 	return f, nil
 }
 
+func (d dir) ReadAt(_ context.Context, key string, p []byte, offset int64) error {
+	name, err := d.path(key)
+	if err != nil {
+		return err
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = f.ReadAt(p, offset)
+	return err
+}
+
 func (d dir) Delete(_ context.Context, key string) error {
 	name, err := d.path(key)
 	if err != nil {

@@ -119,6 +119,22 @@ func (b *bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	return body, describe("get", key, err)
 }
 
+func (b *bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64) error {
+	if err := checkKey(key); err != nil || len(p) == 0 {
+		return err
+	}
+	var opts minio.GetObjectOptions
+	if err := opts.SetRange(offset, offset+int64(len(p))-1); err != nil {
+		return err
+	}
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, key, opts)
+	if err == nil {
+		defer body.Close()
+		_, err = io.ReadFull(body, p)
+	}
+	return describe("get", key, err)
+}
+
 func (b *bucket) Delete(ctx context.Context, key string) error {
 	if err := checkKey(key); err != nil {
 		return err

@@ -48,16 +48,18 @@ func (n *Node) Claim(ctx context.Context, agent, key, sessionID string, limit in
 
 // Release ends a session's claim, if it has one, even after ctx has ended. If
 // the database is away, that happens when it is back.
-func (n *Node) Release(ctx context.Context, sessionID string) {
+func (n *Node) Release(ctx context.Context, sessionID string) error {
 	if n.db == nil {
 		n.claims.remove(sessionID)
-		return
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
 	defer cancel()
-	if n.db.DeleteClaim(ctx, sessionID) != nil {
+	if err := n.db.DeleteClaim(ctx, sessionID); err != nil {
 		n.claims.releaseLater(sessionID)
+		return fmt.Errorf("releasing a session: %w", err)
 	}
+	return nil
 }
 
 // deleteReleased catches up on the releases that failed.

@@ -9,8 +9,11 @@ import (
 	"postern/internal/store"
 )
 
-// rememberFor is how long the ids of a dead replica answer session_lost.
-const rememberFor = 7 * 24 * time.Hour
+const (
+	// rememberFor is how long the ids of a dead replica answer session_lost.
+	rememberFor = 7 * 24 * time.Hour
+	forgetEvery = time.Hour
+)
 
 // beat tells the database that this replica is alive, and learns who else is.
 func (n *Node) beat(ctx context.Context) error {
@@ -53,6 +56,13 @@ func (n *Node) isCutOff() bool {
 	return !n.beatAt.IsZero() && time.Since(n.beatAt) > store.ReplicaLease/2
 }
 
+// canJudge reports whether a replica with no heartbeat may be taken for dead.
+// When the database has been away every heartbeat is late, so the others get a
+// lease's time to send theirs. It needs mu.
+func (n *Node) canJudge() bool {
+	return !n.isCutOff() && time.Since(n.cutOffAt) >= store.ReplicaLease
+}
+
 // refresh brings the list of peers up to date.
 func (n *Node) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
@@ -77,9 +87,7 @@ func (n *Node) refresh(ctx context.Context) error {
 			n.notify()
 		}
 	}
-	// When the database has been away, every heartbeat is late. The others get
-	// a lease's time to send theirs before their calls are cut.
-	if n.isCutOff() || time.Since(n.cutOffAt) < store.ReplicaLease {
+	if !n.canJudge() {
 		return nil
 	}
 	for id, p := range n.peers {

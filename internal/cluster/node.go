@@ -31,7 +31,7 @@ type Node struct {
 	changed chan struct{}
 	claims  claims
 
-	ctx     context.Context // ends with close
+	ctx     context.Context // ends with stop
 	cancel  context.CancelFunc
 	workers sync.WaitGroup // the heartbeat, the upkeep and the server for peers
 
@@ -140,12 +140,14 @@ func (n *Node) Start(ctx context.Context, api http.Handler, listeners ...net.Add
 	return n.beat(ctx)
 }
 
-func (n *Node) close() error {
+// stop ends the workers.
+func (n *Node) stop() {
 	n.cancel()
 	n.workers.Wait()
-	if n.db == nil {
-		return nil
-	}
+}
+
+// leave tells the other replicas, after stop, that this one has gone.
+func (n *Node) leave() error {
 	n.transport.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()

@@ -29,8 +29,10 @@ func (s *Store) AddLogChunk(ctx context.Context, replica, name string, serial in
 // LogTails describes each file that has chunks.
 func (s *Store) LogTails(ctx context.Context) ([]LogTail, error) {
 	return collect(ctx, s, func(t *LogTail) []any { return []any{&t.Name, &t.Start, &t.End, &t.Serial, &t.Orphan} },
-		`SELECT name, MIN(start), MAX(start + length(data)), MAX(serial), replica NOT IN (`+s.liveReplicas()+`)
-		FROM log_chunks GROUP BY name, replica ORDER BY name`)
+		`SELECT name, MIN(start),
+			(SELECT start + length(data) FROM log_chunks WHERE name = file.name ORDER BY start DESC LIMIT 1),
+			MAX(serial), replica NOT IN (`+s.liveReplicas()+`)
+		FROM log_chunks AS file GROUP BY name, replica ORDER BY name`)
 }
 
 // LogChunks returns, in order, the chunk of a file that holds the byte at from,

@@ -41,6 +41,12 @@ func (s *Store) Close() error { return s.db.Close() }
 // Servers returns the host:port of each server that s may connect to.
 func (s *Store) Servers() []string { return s.servers }
 
+// Alone runs fn while no other process that has a PostgreSQL database open runs
+// one of that name. On SQLite fn must not write to s.
+func (s *Store) Alone(ctx context.Context, name string, fn func() error) error {
+	return s.exclusively(ctx, name, func(*sql.Tx) error { return fn() })
+}
+
 // exclusively runs fn in a transaction that no other with that name overlaps.
 func (s *Store) exclusively(ctx context.Context, name string, fn func(*sql.Tx) error) error {
 	// At a stricter level fn would not see what was committed while it waited.
