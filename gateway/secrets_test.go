@@ -109,7 +109,7 @@ func TestStandInIsSwapped(t *testing.T) {
 		o := passwordOrigin(t, w, &got)
 		s := newSignIn(t, w.clientH2, o)
 		for name, build := range bodies {
-			send(s.client(w.clientH2), build(o.url("/"), s.fill())).wantOK(t, "you sent [secret]")
+			send(s.client(w.clientH2), build(o.url("/"), s.fill())).wantOK(t, "you sent redacted")
 			equal(t, name, got.all()[len(got.all())-1], password)
 		}
 		equal(t, "uses on record", len(s.log.at(rules.StageSecret)), len(bodies))
@@ -123,7 +123,7 @@ func TestStandInFollowsA307OnlyToItsOwnSite(t *testing.T) {
 	s := newSignIn(t, true, o)
 	standIn, c := s.fill(), s.client(false)
 	c.CheckRedirect = nil
-	send(c, form(o.url("/?to=/second"), standIn)).wantOK(t, "you sent [secret]")
+	send(c, form(o.url("/?to=/second"), standIn)).wantOK(t, "you sent redacted")
 	send(c, form(o.url("/?to="+other.url("/")), standIn)).wantOK(t, "you sent "+standIn)
 	send(c, request("GET", o.url("/?password="+url.QueryEscape(standIn)), nil)).wantOK(t, "you sent "+standIn)
 	equal(t, "at its own site", fmt.Sprint(own.all()), fmt.Sprint([]string{password, password, password, standIn}))
@@ -176,7 +176,7 @@ func TestRepliesAreScrubbed(t *testing.T) {
 	s.fill()
 	for _, route := range append([]string{"ranged", "trailer"}, encodings...) {
 		got := s.get(o.url("/"+route), "Range", "bytes=36-40")
-		contains(t, route, got.body, "[secret]\n")
+		contains(t, route, got.body, "redacted\n")
 		contains(t, route, got.body, "\nend")
 		equal(t, route+" encoding", got.header.Get("Content-Encoding"), "")
 		for _, part := range []string{"quartz", "zebra", encoded[:20]} {
@@ -198,15 +198,15 @@ func TestStreamOpenedBeforeTheFill(t *testing.T) {
 		pieces <- z.piece("data: " + password[:7])
 		pieces <- z.piece(password[7:] + "\n\n")
 		if configured {
-			got.wantNext(t, "data: [secret]\n\n")
-			equal(t, "message", socket.ask("?"), "[secret]")
+			got.wantNext(t, "data: redacted\n\n")
+			equal(t, "message", socket.ask("?"), "redacted")
 			continue
 		}
 		// The gateway could not know to look into these, so it ends them.
 		equal(t, "message", socket.ask("?"), "closed")
 		equal(t, "passed on", got.rest().wantCut(t).body, "")
 		s.awaitRecord(t, fault.SecretNotAllowed)
-		equal(t, "message on a new WebSocket", s.socket(t, sockets.url("/")).ask("?"), "[secret]")
+		equal(t, "message on a new WebSocket", s.socket(t, sockets.url("/")).ask("?"), "redacted")
 	}
 }
 
@@ -236,7 +236,7 @@ func TestHeaderSecret(t *testing.T) {
 	change, file := withHeaderSecret(t, o, clear, impostor)
 	r := newRig(t, change)
 
-	r.get(o.url("/"), "Authorization", "the agent's own").wantOK(t, "[Bearer [secret]]")
+	r.get(o.url("/"), "Authorization", "the agent's own").wantOK(t, "[Bearer redacted]")
 	c := r.client(true)
 	c.CheckRedirect = nil
 	send(c, request("GET", o.url("/?to="+other.url("/")), nil)).wantOK(t, "[]")
@@ -260,8 +260,8 @@ func TestHeaderSecretIsScrubbedWhereItWasNotAdded(t *testing.T) {
 	change, _ := withHeaderSecret(t, o, clear)
 	r := newRig(t, change)
 	b, _, _ := r.browser()
-	b.get(o.url("/")).wantOK(t, "the last request had [secret]")
-	r.get(clear.url("/")).wantOK(t, "the last request had [secret]")
+	b.get(o.url("/")).wantOK(t, "the last request had redacted")
+	r.get(clear.url("/")).wantOK(t, "the last request had redacted")
 }
 
 func TestHeaderSecretOnAWebSocket(t *testing.T) {
@@ -269,7 +269,7 @@ func TestHeaderSecretOnAWebSocket(t *testing.T) {
 	change, _ := withHeaderSecret(t, o)
 	r := newRig(t, change, func(s *setup) { s.Limits.MessageBytes = 1000 })
 	s := r.socket(t, o.url("/"))
-	equal(t, "message", s.ask("got "), "got Bearer [secret]")
+	equal(t, "message", s.ask("got "), "got Bearer redacted")
 	equal(t, "past the limit", s.ask(strings.Repeat("a", 1000)), "closed")
 	r.awaitRecord(t, fault.SecretNotAllowed)
 }

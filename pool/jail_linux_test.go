@@ -74,6 +74,29 @@ func wantLowPriority(t *testing.T, pids []int) {
 	}
 }
 
+// wantOnlyJailMounts fails if a process has more of the host than libraries and
+// fonts, or can write to anything but its scratch space.
+func wantOnlyJailMounts(t *testing.T, pid int) {
+	t.Helper()
+	program, err := findBrowser("", false)
+	must(t, err)
+	mounts := proc(pid, "mounts")
+	if !strings.Contains(mounts, "tmpfs / tmpfs ro") {
+		t.Errorf("the root is not an empty one of its own:\n%s", mounts)
+	}
+	for mount := range strings.Lines(mounts) {
+		f := strings.Fields(mount)
+		path, readOnly := f[1], strings.HasPrefix(f[3], "ro")
+		lent := slices.Contains(systemPaths, path) || path == filepath.Dir(program)
+		switch {
+		case path == "/", within(path, "/proc"), within(path, "/dev"):
+		case slices.Contains(scratchMounts[:], path) && f[2] == "tmpfs":
+		case !lent || !readOnly:
+			t.Errorf("in the jail: %s", mount)
+		}
+	}
+}
+
 func TestJailHoldsWithoutProxyFlags(t *testing.T) {
 	secret := filepath.Join(publicDir(t), "secret.txt")
 	must(t, os.WriteFile(secret, []byte("host file"), 0o644))
@@ -95,8 +118,8 @@ func TestJailHoldsWithoutProxyFlags(t *testing.T) {
 			if reached := connections.Load() > 0; reached != escapes || (failure == "") != escapes {
 				t.Errorf("canary reached: %v, want %v (%s)", reached, escapes, failure)
 			}
-			for _, path := range []string{secret, "/etc/passwd", "/usr/bin/", "/usr/local/bin/", "/sys/"} {
-				if failure := tab.open(t, "file://"+path); (failure == "") != escapes && (!escapes || path == secret) {
+			for _, path := range []string{secret, filepath.Dir(secret) + "/"} {
+				if failure := tab.open(t, "file://"+path); (failure == "") != escapes {
 					t.Errorf("opening %s: %q", path, failure)
 				}
 			}
@@ -132,13 +155,7 @@ func TestJailedProcesses(t *testing.T) {
 	if caps := status(browser, "CapEff"); caps[0] != "0000000000000000" {
 		t.Errorf("capabilities: %v", caps)
 	}
-	for mount := range strings.Lines(proc(browser, "mounts")) {
-		f := strings.Fields(mount)
-		path, kind, writable := f[1], f[2], strings.HasPrefix(f[3], "rw")
-		if writable && !slices.Contains(scratchMounts[:], path) && kind != "proc" && !strings.HasPrefix(path, "/dev/") {
-			t.Errorf("writable: %s", mount)
-		}
-	}
+	wantOnlyJailMounts(t, browser)
 
 	sandboxed := false
 	for _, pid := range pids {
