@@ -113,11 +113,14 @@ func (c *call) run(ctx context.Context) (err error) {
 func (c *call) perform(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
+	if err := c.keepLogin(ctx); err != nil {
+		return err
+	}
 	resumed, err := c.resumeHeld()
 	if err != nil {
 		return err
 	}
-	if !resumed {
+	if !resumed || c.action.Name == loginName { // which has more steps, and repeats none
 		if c.planned, err = c.action.prepare(ctx, c, c.args.own); err != nil {
 			return err
 		}
@@ -127,7 +130,7 @@ func (c *call) perform(ctx context.Context) error {
 		if c.action.Effect != Reads {
 			c.pages = paging{}
 		}
-		if c.action.Effect == Acts && !c.planned.resumes {
+		if c.action.Effect == Acts && !c.planned.resumes && c.action.Name != executeName {
 			c.acted++
 		}
 		if err := c.planned.do(ctx); err != nil {
@@ -159,7 +162,7 @@ func (c *call) admit(ctx context.Context) error {
 		return err
 	}
 	in := c.actionInput(cmp.Or(c.planned.url, state.URL))
-	acts := c.action.Effect == Acts && !c.planned.harmless
+	acts := (c.action.Effect == Acts || slices.Contains(c.planned.kinds, rules.KindSubmit)) && !c.planned.harmless
 	if refusal := c.outOfMode(acts); refusal != nil {
 		return c.m.Gateway.Refuse(in, refusal)
 	}

@@ -88,14 +88,21 @@ func (c *call) openTask(ctx context.Context, args ExecuteArgs) (string, error) {
 		}
 	}
 	if args.Login != "" {
-		reply, err := c.nested(ctx, "login", struct {
-			Name string `json:"name"`
-		}{args.Login}, true)
+		reply, err := c.nested(ctx, loginName, struct {
+			loginArgs
+			common
+		}{loginArgs{Name: args.Login}, common{ApprovalID: c.args.ApprovalID}}, true)
 		if err != nil {
 			return "", err
 		}
 		c.reply.Login = reply.Login
 		opening += "\n" + reply.Login.String()
+		// A saved login, or a restored state, has left the start page for its own.
+		if l := reply.Login; args.StartURL != "" && l.Outcome.Succeeded() && (l.Access != "" || c.signIn().restored) {
+			if err := c.visit(ctx, args.StartURL); err != nil {
+				return "", err
+			}
+		}
 	}
 	reply, err := c.nested(ctx, "snapshot", noArgs{}, false)
 	if err != nil {

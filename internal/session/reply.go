@@ -176,7 +176,7 @@ func (c *call) reportTraffic() {
 		c.reply.warn("%d more refused requests are left out; network_requests lists them.", omitted)
 	}
 	if wrote || slices.Contains(c.planned.kinds, rules.KindSubmit) {
-		for _, name := range c.wire.Unswapped() {
+		for _, name := range c.unswapped() {
 			c.reply.warn(`The stand-in for the password of secret %q was not swapped, so the site has not had the password. `+
 				`If the page hashes it, the secret needs mode = "direct"; otherwise check its submit_to and submit_field.`, name)
 		}

@@ -122,6 +122,7 @@ func (c *call) fill(ctx context.Context, el *page.Element, secret *vault.Secret,
 	if err != nil {
 		return err
 	}
+	c.update(func() { c.login.tied = c.login.tied || len(secret.Refs()) > 0 }) // a saved login has none
 	if password && secret.Mode == vault.ModeStandIn {
 		standIn, err := c.wire.StandIn(secret, value, vault.Input{MinLen: el.MinLength, MaxLen: el.MaxLength, Name: el.FieldName, Charset: el.Charset})
 		if err != nil {
