@@ -30,13 +30,14 @@ var (
 
 	styleHash = sha256.Sum256([]byte(pageCSS))
 
-	// The page loads nothing, runs nothing, and leaves its URL nowhere.
+	// The page loads nothing, runs nothing, and leaves its URL nowhere. Under
+	// no-referrer its form would have the origin "null", and pass for a forgery.
 	pageHeaders = map[string]string{
 		"Content-Type": "text/html; charset=utf-8",
 		"Content-Security-Policy": "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) +
 			"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
 		"Cache-Control":              "no-store",
-		"Referrer-Policy":            "no-referrer",
+		"Referrer-Policy":            "same-origin",
 		"Cross-Origin-Opener-Policy": "same-origin",
 		"X-Content-Type-Options":     "nosniff",
 		"X-Robots-Tag":               "noindex",

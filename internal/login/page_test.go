@@ -37,7 +37,7 @@ func TestThePageSaysWhoAsksAndWorksOnce(t *testing.T) {
 	style, _, _ = strings.Cut(style, "</style>")
 	hash, h := sha256.Sum256([]byte(style)), w.Header()
 	if csp := h.Get("Content-Security-Policy"); !strings.HasPrefix(csp, "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(hash[:])) ||
-		h.Get("Cache-Control") != "no-store" || h.Get("Referrer-Policy") != "no-referrer" || strings.Contains(html, "<script") {
+		h.Get("Cache-Control") != "no-store" || h.Get("Referrer-Policy") != "same-origin" || strings.Contains(html, "<script") {
 		t.Errorf("the page is not shut tight: %v", h)
 	}
 
