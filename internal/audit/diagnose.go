@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ func (v *verifier) diagnose(text []byte, rest func() ([]byte, error, bool)) erro
 	_, _, intact := splitHash(text)
 	ours := intact && claim.Chain == v.chain.name
 	switch {
+	case bytes.HasSuffix(text, []byte("\r")):
+		return at.problem(Changed, want, "record %d was changed: it ends in a carriage return, as if the file had been copied as text", want)
 	case ours && claim.Version > formatVersion:
 		return fmt.Errorf("%s: %w", at.file, errNewerFormat(claim.Version))
 	case ours && claim.Seq == want && want-1 > signed:

@@ -61,11 +61,16 @@ func (v *verifier) begin() (err error) {
 	if retired.Seq > 0 {
 		v.head, v.signed, v.report.Retired = link{retired.Seq, digest([]byte(retired.Hash))}, retired.Seq, retired.Seq
 	}
-	if gone.Seq > retired.Seq {
-		return position{}.problem(Removed, retired.Seq+1, "%s removed, and not by retention: the checkpoint of %s vouches for %d",
-			span(retired.Seq+1, gone.Seq), gone.Timestamp, gone.Seq)
+	switch {
+	case gone.Seq <= retired.Seq:
+		return nil
+	case v.retiredUntil.IsZero():
+		return position{}.problem(Removed, 1, "%s removed, and not by retention: the checkpoint of %s vouches for %d",
+			span(1, gone.Seq), gone.Timestamp, gone.Seq)
 	}
-	return nil
+	// Where retention stopped went with the segment that followed.
+	return position{}.problem(Removed, retired.Seq+1, "records up to %d were removed, and not all by retention: it reached %s, and their checkpoint is of %s",
+		gone.Seq, v.retiredUntil.Format(timeLayout), gone.Timestamp)
 }
 
 // records yields the chain's lines, and keeps track of where they are.
