@@ -38,7 +38,7 @@ type exchange struct {
 	exit   *Exit
 
 	origin   string          // set only where there are secrets
-	injected *vault.Scrubber // for the header secrets that were added
+	injected *vault.Scrubber // for the origin's header secrets
 	fillable bool            // the session may fill in a secret of this origin
 
 	answered bool   // the client has its status line
@@ -128,6 +128,9 @@ func (x *exchange) parse(t *tunnel) (err error) {
 	x.req.Headers = r.Header
 	if x.req.Upgrade && (upgrade != "websocket" || r.Method != http.MethodGet) {
 		return fault.New(fault.InvalidRequest, "the only upgrade that Postern passes is a GET to WebSocket")
+	}
+	if !x.req.Upgrade && strings.HasPrefix(x.req.URL.Scheme(), "ws") {
+		return fault.New(fault.InvalidRequest, "a ws or wss URL needs an upgrade to WebSocket")
 	}
 	if t != nil {
 		return t.agrees(x.req.URL)

@@ -91,6 +91,22 @@ func listItems(values []string) iter.Seq[string] {
 	}
 }
 
+// cutListItem cuts list at its first comma outside quotes.
+func cutListItem(list string) (item, rest string) {
+	quoted := false
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == ',' && !quoted:
+			return list[:i], list[i+1:]
+		}
+	}
+	return list, ""
+}
+
 func headerSize(h http.Header) (size int) {
 	for name, values := range h {
 		for _, value := range values {

@@ -16,19 +16,22 @@ const (
 )
 
 // declaredType returns a response's type in lower case, without parameters. Of
-// several it is the last, which is the one that a browser goes by.
-func declaredType(h http.Header) string {
-	values := h["Content-Type"]
-	if len(values) == 0 {
-		return ""
+// several it is the last that names a type, which is the one that a browser
+// goes by.
+func declaredType(h http.Header) (declared string) {
+	for rest := strings.Join(h["Content-Type"], ","); rest != ""; {
+		var item string
+		item, rest = cutListItem(rest)
+		name, _, _ := strings.Cut(item, ";")
+		if name = strings.TrimSpace(name); declared == "" || name != "*/*" && strings.Contains(name, "/") {
+			declared = name
+		}
 	}
-	name, _, _ := strings.Cut(values[len(values)-1], ";")
-	name = name[strings.LastIndexByte(name, ',')+1:]
 	const maxTypeBytes = 255 // RFC 6838
-	if len(name) > maxTypeBytes {
+	if len(declared) > maxTypeBytes {
 		return octetStream
 	}
-	return strings.ToLower(strings.TrimSpace(name))
+	return strings.ToLower(declared)
 }
 
 // isAttachment reads Content-Disposition as browsers do: any disposition but

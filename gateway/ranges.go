@@ -19,6 +19,14 @@ func (rep *reply) span() (first, last, total int64) {
 	return first, last, total
 }
 
+// resourceSize is the size of the whole, if rep is a part that says it.
+func (rep *reply) resourceSize() int64 {
+	if _, _, total := rep.span(); rep.partial() && total > 0 {
+		return total
+	}
+	return rep.facts.Size
+}
+
 // whole reports whether rep has all of its resource.
 func (rep *reply) whole() bool {
 	if !rep.partial() {
@@ -37,9 +45,7 @@ func (rep *reply) hasStart() bool {
 // inspectStart gives a 206 the facts of its resource. Otherwise a client could
 // take any file in slices that each look like nothing.
 func (x *exchange) inspectStart(rep *reply) error {
-	if _, _, total := rep.span(); total > 0 {
-		rep.facts.Size = total
-	}
+	rep.facts.Size = rep.resourceSize()
 	if rep.hasStart() {
 		return nil
 	}
@@ -60,7 +66,7 @@ func (x *exchange) inspectStart(rep *reply) error {
 
 	facts := &rep.facts
 	if facts.MIME == "multipart/byteranges" {
-		facts.MIME = start.facts.MIME
+		facts.MIME, facts.Size = start.facts.MIME, start.resourceSize()
 	}
 	facts.SniffedMIME, facts.Attachment = start.facts.SniffedMIME, facts.Attachment || start.facts.Attachment
 	facts.Download = start.facts.Download || x.isDownload(facts)

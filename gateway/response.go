@@ -71,7 +71,8 @@ func (x *exchange) replyInput(rep *reply) rules.Input {
 // without stalling a stream. Closing rep's body closes resp's.
 func (x *exchange) inspect(rep *reply, resp *http.Response) error {
 	rep.body.close()
-	*rep = reply{resp: resp, bodiless: x.req.Method == http.MethodHead || resp.ContentLength == 0 ||
+	empty := resp.ContentLength == 0 && len(resp.Trailer) == 0 // trailers come only to one who reads on
+	*rep = reply{resp: resp, bodiless: x.req.Method == http.MethodHead || empty ||
 		resp.StatusCode == http.StatusNoContent || resp.StatusCode == http.StatusNotModified}
 	err := x.scrubReply(resp, rep.bodiless)
 	rep.body.open(resp.Body)

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"bytes"
-	"io"
 	"net/http"
 	"strings"
 
@@ -29,20 +27,11 @@ func (x *exchange) addSecrets(out *http.Request, u rules.URL) error {
 	}
 	for _, secret := range x.st.secretsAt(x.peer.Scope, x.origin) {
 		x.fillable = x.peer.Secrets != nil
-		// In a browser any page could send a request to the origin, and spend
-		// the secret as it would a cookie.
-		if secret.Header == "" || x.peer.Browser || !u.Secure() {
-			continue
+		if secret.Header != "" {
+			if err := x.addHeader(out, secret, u); err != nil {
+				return err
+			}
 		}
-		if err := x.useSecret(secret.Name, "header"); err != nil {
-			return err
-		}
-		value, scrubber, err := x.g.cfg.Vault.Header(x.ctx, secret)
-		if err != nil {
-			return err
-		}
-		out.Header.Set(secret.Header, value.Reveal())
-		x.injected = x.injected.Join(scrubber)
 	}
 
 	// Ask for nothing that hides a secret from the scrubber: a slice of one is
@@ -55,6 +44,26 @@ func (x *exchange) addSecrets(out *http.Request, u rules.URL) error {
 		out.Header.Del("Sec-Websocket-Extensions")
 		out.Header.Del("Grpc-Accept-Encoding")
 	}
+	return nil
+}
+
+// addHeader has a header secret scrubbed even where it is not added, since the
+// origin may show what another client's request carried.
+func (x *exchange) addHeader(out *http.Request, secret *vault.Secret, u rules.URL) error {
+	value, scrubber, err := x.g.cfg.Vault.Header(x.ctx, secret)
+	if err != nil {
+		return err
+	}
+	x.injected = x.injected.Join(scrubber)
+	// In a browser any page could send a request to the origin, and spend the
+	// secret as it would a cookie.
+	if x.peer.Browser || !u.Secure() {
+		return nil
+	}
+	if err := x.useSecret(secret.Name, "header"); err != nil {
+		return err
+	}
+	out.Header.Set(secret.Header, value.Reveal())
 	return nil
 }
 
@@ -82,8 +91,15 @@ func (x *exchange) guarded() bool { return x.fillable || x.scrubber() != nil }
 func (x *exchange) scrubReply(resp *http.Response, bodiless bool) error {
 	scrubber := x.scrubber()
 	scrubber.Header(resp.Header)
-	mayLast := x.fillable && resp.ContentLength < 0 && resp.StatusCode != http.StatusPartialContent
-	if bodiless || scrubber == nil && !mayLast {
+	mayLast := resp.ContentLength < 0 && resp.StatusCode != http.StatusPartialContent
+	switch {
+	case bodiless:
+		return nil
+	case scrubber != nil, mayLast && x.fillable:
+	case mayLast && x.peer.Secrets != nil:
+		resp.Body = untilFill{resp.Body, x.peer.Secrets, x.origin}
+		return nil
+	default:
 		return nil
 	}
 	if why := unscrubbable(resp); why != "" && scrubber != nil {
@@ -113,33 +129,4 @@ func unscrubbable(resp *http.Response) string {
 		return "its text is in UTF-16 or UTF-32"
 	}
 	return ""
-}
-
-// A scrubbedBody follows a session's fills, so that a stream opened before a
-// password was typed cannot echo it afterwards.
-type scrubbedBody struct {
-	io.Reader
-	wire         *vault.Wire
-	origin       string
-	applied      *vault.Scrubber
-	decoder, raw io.Closer
-}
-
-func (b *scrubbedBody) Read(p []byte) (int, error) {
-	var unchecked []byte
-	for {
-		if now := b.wire.Scrubber(b.origin); now != b.applied {
-			b.Reader, b.applied = now.Reader(io.MultiReader(bytes.NewReader(unchecked), b.Reader)), now
-		}
-		n, err := b.Reader.Read(p)
-		if b.wire.Scrubber(b.origin) == b.applied {
-			return n, err
-		}
-		unchecked = bytes.Clone(p[:n]) // the fill came while we waited
-	}
-}
-
-func (b *scrubbedBody) Close() error {
-	b.decoder.Close()
-	return b.raw.Close()
 }

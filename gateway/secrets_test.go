@@ -44,8 +44,8 @@ func newSignIn(t *testing.T, configured bool, origins ...*origin) signIn {
 		s.secret.Origins = append(s.secret.Origins, o.url(""))
 	}
 	r := newRig(t, func(set *setup) {
-		if configured {
-			set.Secrets, set.scope.Secrets = []*vault.Secret{s.secret}, []string{"shop"}
+		if set.scope.Secrets = []string{"shop"}; configured {
+			set.Secrets = []*vault.Secret{s.secret}
 		}
 	})
 	s.rig, _ = r.attach(gateway.Client{Session: "s1", Browser: true, Secrets: s.wire})
@@ -98,11 +98,6 @@ func TestStandInIsSwapped(t *testing.T) {
 			req.SetBasicAuth("ana", value)
 			return req
 		},
-		"chunked form": func(target, value string) *http.Request {
-			req := form(target, value)
-			req.ContentLength = -1
-			return req
-		},
 	}
 	eachWay(t, func(t *testing.T, w way) {
 		var got list[string]
@@ -112,6 +107,10 @@ func TestStandInIsSwapped(t *testing.T) {
 			send(s.client(w.clientH2), build(o.url("/"), s.fill())).wantOK(t, "you sent redacted")
 			equal(t, name, got.all()[len(got.all())-1], password)
 		}
+		standIn := s.fill()
+		streamed := form(o.url("/"), standIn)
+		streamed.ContentLength = -1
+		send(s.client(w.clientH2), streamed).wantOK(t, "you sent "+standIn)
 		equal(t, "uses on record", len(s.log.at(rules.StageSecret)), len(bodies))
 		lacks(t, "the log", fmt.Sprint(s.log.all()), "quartz")
 	})

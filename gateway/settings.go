@@ -103,17 +103,16 @@ func (g *Gateway) revoke(st *state) {
 	ctx, cancel := context.WithTimeout(context.Background(), g.limits.ConnectTimeout)
 	defer cancel()
 
-	stillServed := make(map[*conn]bool)
+	busy := make(map[*conn]bool) // left open, so that its client can read the refusal
 	for _, x := range g.exchanges.all() {
+		busy[x.conn] = true
 		if refusal := st.revoked(x.conn, x.login, &x.req); refusal != nil {
 			x.cancel(refusal)
-		} else {
-			stillServed[x.conn] = true
 		}
 	}
 	for _, c := range g.conns.all() {
 		t := c.tunnel.Load()
-		if t == nil || stillServed[c] {
+		if t == nil || busy[c] {
 			continue
 		}
 		if st.revoked(c, t.login, c.last.Load()) != nil {

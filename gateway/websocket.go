@@ -50,15 +50,15 @@ func (x *exchange) switchProtocols(resp *http.Response) error {
 		}()
 		err = x.copyMessages(countingWriter{client, &x.g.stats.bytesIn}, origin)
 	}
-	if fault.Is(err, fault.SecretNotAllowed) || x.ctx.Err() != nil {
-		return errors.Join(err, x.ctx.Err())
+	if fault.Is(err, fault.SecretNotAllowed) {
+		x.cancel(err) // or closing the connection would pass for the client leaving
 	}
-	return nil // either side may hang up
+	return context.Cause(x.ctx) // a side that just hangs up is no failure
 }
 
-func (x *exchange) copyMessages(client io.Writer, origin io.Reader) error {
+func (x *exchange) copyMessages(client io.Writer, origin io.ReadCloser) error {
 	if !x.guarded() {
-		_, err := io.Copy(client, origin)
+		_, err := io.Copy(client, untilFill{origin, x.peer.Secrets, x.origin})
 		return err
 	}
 	err := wsframe.Rewrite(client, origin, x.g.limits.MessageBytes, func(payload []byte) []byte {
