@@ -1,6 +1,7 @@
 # Each target first installs what it lacks, and says so: see scripts/setup.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The packages that have a test with the integration tag.
 INTEGRATION = $(sort $(dir $(shell grep -rlE --include='*_test.go' \
@@ -11,10 +12,13 @@ WITH_TOOLS = PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin"
 
 NODE_MODULES = node_modules/.package-lock.json
 
-.PHONY: build demo test test-integration lint cross bench
+.PHONY: build dist demo test test-integration lint cross bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/postern ./cmd/postern
+
+dist:
+	scripts/dist dist '$(VERSION)' $(PLATFORMS)
 
 demo:
 	@scripts/setup run
