@@ -1,0 +1,31 @@
+package server
+
+import (
+	"net/http"
+	"time"
+
+	"postern/internal/login"
+	"postern/internal/profile"
+	"postern/internal/session"
+)
+
+func (s *Server) openLogins() session.Logins {
+	profiles := profile.NewShelf(profile.Config{Records: s.backend.Store, Blobs: s.backend.Blobs, Vault: s.vault, Record: s.record})
+	return session.Logins{Profiles: profiles, Keeper: login.NewKeeper(login.Config{
+		Records: s.backend.Store, Vault: s.vault, Profiles: profiles,
+		BaseURL: s.PublicURL, Record: s.record, Announce: s.announceLink,
+		RetryAfter: func() time.Duration { return s.config().LoginRetryAfter },
+	})}
+}
+
+// announceLink keeps the link out of Postern's own log, which an agent that
+// started Postern may read.
+func (s *Server) announceLink(l login.Link) {
+	s.log.Warn("a private link waits for its user", "user", l.User, "agent", l.Agent, "login", l.Name, "kind", l.Kind)
+	s.webhook.Send("link.requested", l)
+}
+
+// addPrivatePages adds the pages on which a person types a password or a code.
+func (s *Server) addPrivatePages(pages map[string]http.Handler) {
+	pages[login.PathPrefix] = s.sessions.Logins.Keeper
+}
