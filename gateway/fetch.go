@@ -84,6 +84,7 @@ func (x *exchange) outgoing(req *rules.Request, body *upload) *http.Request {
 	}
 	out := http.Request{Method: req.Method, URL: req.URL.HTTP(), Host: req.URL.Authority(), Header: h}
 	if body != nil {
+		out.ProtoMajor, out.ProtoMinor = 1, 1 // or the transport does not wait for 100 Continue
 		out.Body, out.ContentLength, out.Trailer = body, x.r.ContentLength, x.r.Trailer
 	}
 	return out.WithContext(context.WithValue(x.ctx, targetKey{}, &req.URL))

@@ -76,7 +76,8 @@ func TestStalledClientsAreCutOff(t *testing.T) {
 
 			body, sender := io.Pipe()
 			defer sender.Close()
-			req := request("PUT", o.url("/"), io.MultiReader(noise(10_000), body))
+			go io.Copy(sender, noise(10_000)) //nolint:errcheck // ends with the pipe
+			req := request("PUT", o.url("/"), body)
 			req.ContentLength = 20_000
 			r.refused(t, send(r.client(w.clientH2), req), fault.Timeout)
 			receive(t, ended)
