@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +27,8 @@ type Config struct {
 	Record func(*rules.Input) error
 	// Announce tells people of a new approval. It must not block.
 	Announce func(Approval)
+	// NewID returns an id that nobody can guess.
+	NewID func() string
 }
 
 // A Board holds this process's approvals. It is safe for concurrent use.
@@ -70,7 +71,7 @@ func (b *Board) Ask(r Request) (Approval, error) {
 
 	now := time.Now().UTC()
 	e := &entry{
-		Approval: Approval{ID: "apr_" + rand.Text(), Request: r, Status: Pending, Created: now, Expires: now.Add(timeout)},
+		Approval: Approval{ID: b.cfg.NewID(), Request: r, Status: Pending, Created: now, Expires: now.Add(timeout)},
 		decided:  make(chan struct{}),
 	}
 	if err := b.record(e, "approval_asked", r.Agent); err != nil {

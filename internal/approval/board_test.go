@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,7 @@ func newFixture() *fixture {
 	f := &fixture{}
 	f.Board = NewBoard(Config{
 		Timeout:  func() time.Duration { return time.Minute },
+		NewID:    rand.Text,
 		Announce: func(Approval) { f.announced++ },
 		Record: func(in *rules.Input) error {
 			f.events = append(f.events, in.Event.Name+" "+in.Event.By)

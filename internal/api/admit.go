@@ -1,0 +1,76 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"postern/internal/fault"
+)
+
+const defaultCallsPerSecond = 1000
+
+// admit finds out who is calling, and whether they may.
+func (a *API) admit(c *call, rt route) error {
+	if rt.who == anyone {
+		return nil
+	}
+	token := bearer(c.r)
+	if token == "" && rt.tokenInURL {
+		token = c.r.URL.Query().Get("token")
+	}
+	if token != "" {
+		c.agent, c.user = c.cfg.Authenticate(token)
+	} else if a.Visitor != nil {
+		c.user = a.Visitor(c.r)
+	}
+	switch {
+	case c.agent == nil && c.user == nil:
+		c.w.Header().Set("WWW-Authenticate", `Bearer realm="postern"`)
+		return fault.New(fault.Unauthorized, "the token is missing or unknown").WithHint("send Authorization: Bearer TOKEN")
+	case c.agent != nil && rt.who&agents == 0:
+		return fault.New(fault.Forbidden, "this route takes a user's token, and never an agent's")
+	case c.user != nil && rt.who&people == 0:
+		return fault.New(fault.Forbidden, "this route takes an agent's token")
+	case c.user != nil && rt.role != "" && !c.user.Has(rt.role):
+		return fault.New(fault.Forbidden, "user %q does not have the role %s", c.user.Name, rt.role)
+	case c.agent != nil:
+		return a.rates.take(c.agent.Name, cmp.Or(c.agent.RequestsPerSecond, c.cfg.Limits.Gateway.RequestsPerSecond, defaultCallsPerSecond))
+	}
+	return nil
+}
+
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// rates counts each agent's calls, apart from its traffic at the gateway.
+type rates struct {
+	mu      sync.Mutex
+	byAgent map[string]*rate.Limiter
+}
+
+func (r *rates) take(agent string, perSecond int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.byAgent[agent]
+	if l == nil || l.Burst() != perSecond {
+		if r.byAgent == nil {
+			r.byAgent = map[string]*rate.Limiter{}
+		}
+		l = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+		r.byAgent[agent] = l
+	}
+	if !l.Allow() {
+		return fault.New(fault.RateLimited, "agent %q makes more than %d calls a second", agent, perSecond).WithRetry(time.Second)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"slices"
+
+	"postern/internal/approval"
+	"postern/internal/fault"
+)
+
+// Approvals is a list of approvals, oldest first.
+type Approvals struct {
+	Approvals []approval.Approval `json:"approvals"`
+}
+
+// A Ruling is a person's answer to an approval.
+type Ruling struct {
+	Approve *bool `json:"approve"`
+}
+
+func (a *API) approvalRoutes() []route {
+	return []route{
+		typed(route{
+			method: "GET", path: "/v1/approvals", id: "listApprovals", who: agents | people, query: []string{"status"},
+			summary: "List recent approvals: an agent's own, or those that a user may decide or audit.",
+		}, a.listApprovals),
+		typed(route{
+			method: "GET", path: "/v1/approvals/{id}", id: "getApproval", who: agents | people, owned: true,
+			summary: "Say where an approval stands.",
+		}, func(c *call, _ none) (approval.Approval, error) { return a.visibleApproval(c) }),
+		{
+			method: "GET", path: "/v1/approvals/{id}/picture", id: "getApprovalPicture", who: people, owned: true,
+			summary: "Show the page on which the action was held.", produces: "image/jpeg", serve: a.approvalPicture,
+		},
+		typed(route{
+			method: "POST", path: "/v1/approvals/{id}", id: "decideApproval", who: people, owned: true,
+			summary: "Approve or refuse. An agent's token never can.",
+		}, func(c *call, r Ruling) (approval.Approval, error) {
+			if r.Approve == nil {
+				return approval.Approval{}, invalid("approve must be true or false")
+			}
+			return a.Sessions.Approvals.Decide(c.r.PathValue("id"), c.user, *r.Approve)
+		}),
+	}
+}
+
+func (c *call) seesApproval(ap *approval.Approval) bool {
+	return c.sees(ap.Agent, ap.User) || c.user != nil && ap.DecidableBy(c.user)
+}
+
+func (a *API) listApprovals(c *call, _ none) (Approvals, error) {
+	status := approval.Status(c.r.URL.Query().Get("status"))
+	list := append([]approval.Approval{}, a.Sessions.Approvals.List(func(ap *approval.Approval) bool {
+		return c.seesApproval(ap) && (status == "" || ap.Status == status)
+	})...)
+	others, err := gather[Approvals](a, c)
+	for _, other := range others {
+		list = append(list, other.Approvals...)
+	}
+	slices.SortStableFunc(list, func(x, y approval.Approval) int { return x.Created.Compare(y.Created) })
+	return Approvals{list}, err
+}
+
+func (a *API) visibleApproval(c *call) (approval.Approval, error) {
+	ap, err := a.Sessions.Approvals.Get(c.r.PathValue("id"))
+	if err != nil || !c.seesApproval(&ap) {
+		return approval.Approval{}, fault.New(fault.NotFound, "there is no such approval")
+	}
+	return ap, nil
+}
+
+func (a *API) approvalPicture(c *call) error {
+	ap, err := a.visibleApproval(c)
+	if err != nil {
+		return err
+	}
+	if len(ap.Picture) == 0 {
+		return fault.New(fault.NotFound, "this approval has no picture")
+	}
+	c.picture("image/jpeg", ap.Picture)
+	return nil
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+)
+
+const defaultStall = time.Minute
+
+// A call is one request, with who made it. At most one of agent and user is set.
+type call struct {
+	w     http.ResponseWriter
+	r     *http.Request
+	cfg   *config.Config
+	agent *config.Agent
+	user  *config.User
+
+	status int // of success
+}
+
+func (c *call) ctx() context.Context { return c.r.Context() }
+
+func (c *call) stallDeadline() time.Time {
+	return time.Now().Add(cmp.Or(c.cfg.Limits.Gateway.StallTimeout, defaultStall))
+}
+
+// body reads the whole body, and leaves it to be read again by another replica.
+func (c *call) body() ([]byte, error) {
+	limit := c.cfg.Limits.APIBodyBytes
+	text, err := io.ReadAll(http.MaxBytesReader(c.w, steadyBody{c.r.Body, c}, limit))
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return nil, invalid("the body is longer than %d bytes", limit)
+	}
+	if err != nil {
+		return nil, brokenBody(err)
+	}
+	c.r.Body = rereadable{bytes.NewReader(text)}
+	return text, nil
+}
+
+type rereadable struct{ *bytes.Reader }
+
+func (rereadable) Close() error { return nil }
+
+// decode reads a JSON body into v. No body is the same as {}.
+func (c *call) decode(v any) error {
+	text, err := c.body()
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return err
+	}
+	dec := json.NewDecoder(bytes.NewReader(text))
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(v); err != nil {
+		return invalid("the body is not the JSON that this route takes: %.200v", err.Error())
+	}
+	if _, err := dec.Token(); err != io.EOF {
+		return invalid("the body has more after its JSON")
+	}
+	return nil
+}
+
+func (c *call) reply(v any) {
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(c.status)
+	c.writeJSON(v)
+}
+
+// writeJSON sends one line. It can fail only because the client has gone.
+func (c *call) writeJSON(v any) {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(c.stallDeadline())
+	enc := json.NewEncoder(c.w)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(v)
+}
+
+// baseURL returns the API's URL as this client reaches it.
+func (c *call) baseURL() string {
+	switch {
+	case c.cfg.Listen.PublicURL != "":
+		return c.cfg.Listen.PublicURL
+	case c.cfg.Listen.Certificate != nil:
+		return "https://" + c.r.Host
+	}
+	return "http://" + c.r.Host
+}
+
+// A steadyBody fails when its client stops sending.
+type steadyBody struct {
+	io.ReadCloser
+	c *call
+}
+
+func (b steadyBody) Read(p []byte) (int, error) {
+	conn := http.NewResponseController(b.c.w)
+	_ = conn.SetReadDeadline(b.c.stallDeadline())
+	n, err := b.ReadCloser.Read(p)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = conn.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
+func brokenBody(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.New(fault.Timeout, "the client stopped in the middle of the body")
+	}
+	return invalid("the body was cut short").WithCause(err)
+}
+
+func invalid(format string, args ...any) *fault.Error {
+	return fault.New(fault.InvalidRequest, format, args...)
+}

@@ -1,0 +1,154 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"time"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+	"postern/internal/session"
+	"postern/scan"
+)
+
+const maxListedFiles = 1000
+
+// Files is a list of files, newest first.
+type Files struct {
+	Files []scan.File `json:"files"`
+}
+
+func (a *API) fileRoutes() []route {
+	return []route{
+		typed(route{
+			method: "GET", path: "/v1/files", id: "listFiles", who: agents | people, query: []string{"session", "user", "scan_status", "limit"},
+			summary: "List an agent's own files, or those that a user may see: at most 1,000.",
+		}, a.listFiles),
+		typed(route{
+			method: "GET", path: "/v1/files/{id}", id: "getFile", who: agents | people,
+			summary: "Describe a file, with the verdict of its scan.",
+		}, func(c *call, _ none) (scan.File, error) { return a.visibleFile(c) }),
+		{
+			method: "GET", path: "/v1/files/{id}/content", id: "getFileContent", who: agents | people,
+			summary: "Fetch a clean file.", produces: "application/octet-stream", serve: a.fileContent,
+		},
+		{
+			method: "POST", path: "/v1/files", id: "addFile", who: agents, query: []string{"name", "scope", "user"},
+			summary: "Add a file for file_upload, as the body or as the first part of a form, and wait for its scan.",
+			out:     schemaOf[scan.File](), status: http.StatusCreated, serve: a.addFile,
+		},
+	}
+}
+
+func (a *API) listFiles(c *call, _ none) (Files, error) {
+	query := c.r.URL.Query()
+	filter := scan.Filter{Session: query.Get("session"), User: query.Get("user"), Status: scan.Status(query.Get("scan_status")), Limit: maxListedFiles}
+	if text := query.Get("limit"); text != "" {
+		if filter.Limit, _ = strconv.Atoi(text); filter.Limit < 1 || filter.Limit > maxListedFiles {
+			return Files{}, invalid("limit must be between 1 and %d", maxListedFiles)
+		}
+	}
+	if c.agent != nil {
+		filter.Agent = c.agent.Name
+	} else if !c.user.Has(config.Auditor) {
+		filter.User = c.user.Name
+	}
+	files, err := a.Sessions.Quarantine.List(c.ctx(), filter)
+	return Files{append([]scan.File{}, files...)}, err
+}
+
+func (a *API) visibleFile(c *call) (scan.File, error) {
+	f, err := a.Sessions.Quarantine.Get(c.ctx(), c.r.PathValue("id"))
+	if fault.Is(err, fault.NotFound) || err == nil && !c.sees(f.Owner.Agent, f.Owner.User) {
+		return scan.File{}, fault.New(fault.NotFound, "there is no such file")
+	}
+	return f, err
+}
+
+func (a *API) fileContent(c *call) error {
+	f, err := a.visibleFile(c)
+	if err != nil {
+		return err
+	}
+	if c.user != nil && c.user.Name != f.Owner.User && !c.user.Has(config.Admin) {
+		return fault.New(fault.Forbidden, "only its own agent, its own user or an admin may fetch a file")
+	}
+	// The policy may have changed since the scan, and each hand-over is on record.
+	if f.Status == scan.Scanning || f.Refusal != nil {
+		return f.Err()
+	}
+	if err := a.Sessions.Gateway.DecideFile(c.ctx(), f); err != nil {
+		return err
+	}
+	content, err := a.Sessions.Quarantine.Content(c.ctx(), f.ID)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+
+	// The bytes are a stranger's, and this origin is also the console's.
+	h := c.w.Header()
+	h.Set("Content-Type", f.MIME)
+	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": f.Name}))
+	h.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("ETag", strconv.Quote(f.SHA256))
+	http.ServeContent(c.w, c.r, "", time.Time{}, steadyContent{content, c})
+	return nil
+}
+
+// steadyContent gives its client a limited time to take each piece.
+type steadyContent struct {
+	io.ReadSeeker
+	c *call
+}
+
+func (s steadyContent) Read(p []byte) (int, error) {
+	_ = http.NewResponseController(s.c.w).SetWriteDeadline(s.c.stallDeadline())
+	return s.ReadSeeker.Read(p)
+}
+
+func (a *API) addFile(c *call) error {
+	query := c.r.URL.Query()
+	opts := session.Options{Scope: query.Get("scope"), User: query.Get("user")}
+	scope, err := opts.Check(c.cfg, c.agent)
+	if err != nil {
+		return err
+	}
+	in := scan.Intake{
+		Owner: scan.Owner{Agent: c.agent.Name, User: opts.User, Scope: scope.Name}, Direction: scan.Upload,
+		Name: query.Get("name"), MIME: c.r.Header.Get("Content-Type"), MaxBytes: c.cfg.Limits.APIBodyBytes,
+	}
+	if scope.Downloads != nil {
+		in.MaxBytes, in.TotalBytes = scope.Downloads.MaxBytes, scope.Downloads.TotalBytes
+	}
+	c.r.Body = steadyBody{c.r.Body, c}
+	var content io.Reader = c.r.Body
+	if form, err := c.r.MultipartReader(); err == nil {
+		part, err := form.NextPart()
+		if err != nil || part.FileName() == "" {
+			return invalid("the first part of the form must be the file")
+		}
+		if content, in.MIME = part, part.Header.Get("Content-Type"); in.Name == "" {
+			in.Name = part.FileName()
+		}
+	}
+	if in.Name == "" {
+		return invalid("the file has no name").WithHint("add ?name=report.pdf")
+	}
+	f, err := a.Sessions.Quarantine.Put(c.ctx(), in, content)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return brokenBody(err)
+	} else if err != nil {
+		return err
+	}
+	// With no scanner the record says scanning, and the client can ask again later.
+	if f, err = a.Sessions.Quarantine.Wait(c.ctx(), f.ID); err != nil && !fault.Is(err, fault.ScannerUnavailable) {
+		return err
+	}
+	c.reply(f)
+	return nil
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+	"postern/internal/session"
+	"postern/internal/task"
+)
+
+// server returns an MCP server whose tools act for c alone.
+func (c *mcpClient) server(scope *config.Scope) *mcp.Server {
+	a := c.hub.api
+	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: a.Version}, &mcp.ServerOptions{
+		Instructions: session.Briefing(scope),
+		GetSessionID: func() string { return c.id },
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	for _, action := range a.Sessions.Offered(c.opts) {
+		server.AddTool(toolOf(action), func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			reply, err := c.act(ctx, action.Name, req)
+			if err != nil {
+				return c.failure(err), nil
+			}
+			return resultOf(reply), nil
+		})
+	}
+	return server
+}
+
+func toolOf(a *session.Action) *mcp.Tool {
+	return &mcp.Tool{
+		Name: "browser_" + a.Name, Description: a.Description, InputSchema: a.Schema,
+		Annotations: &mcp.ToolAnnotations{
+			Title:           strings.ToUpper(a.Name[:1]) + strings.ReplaceAll(a.Name[1:], "_", " "),
+			ReadOnlyHint:    a.Effect == session.Reads,
+			DestructiveHint: new(a.Effect == session.Acts),
+			OpenWorldHint:   new(true),
+		},
+	}
+}
+
+func (c *mcpClient) act(ctx context.Context, name string, req *mcp.CallToolRequest) (*session.Reply, error) {
+	s, err := c.browser(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if token := req.Params.GetProgressToken(); token != nil {
+		ctx = session.WithProgress(ctx, func(step task.Step) {
+			note := &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(step.Number), Message: fmt.Sprintf("step %d", step.Number)}
+			_ = req.Session.NotifyProgress(ctx, note) // the result has every step
+		})
+	}
+	reply, err := s.Act(ctx, name, req.Params.Arguments)
+	if s.Err() != nil { // and this answer says so
+		c.mu.Lock()
+		if c.session == s && (err == nil && reply.Closed || fault.Is(err, fault.SessionLost)) {
+			c.session = nil
+		}
+		c.mu.Unlock()
+	}
+	return reply, err
+}
+
+// resultOf gives text alone. Structured content would put the page's words
+// before a model outside their fence.
+func resultOf(reply *session.Reply) *mcp.CallToolResult {
+	content := []mcp.Content{&mcp.TextContent{Text: reply.Render()}}
+	if shot := reply.Screenshot; shot != nil {
+		content = append(content, &mcp.ImageContent{Data: shot.Data, MIMEType: shot.MIME})
+	}
+	return &mcp.CallToolResult{Content: content}
+}
+
+// failure is a tool's error, which a model gets to see, and not the protocol's.
+func (c *mcpClient) failure(err error) *mcp.CallToolResult {
+	e := fault.From(err)
+	if e.Code == fault.Internal {
+		c.hub.api.log.Error("a tool failed", "error", e.Unwrap())
+	}
+	text, _ := json.Marshal(fault.Body{Error: e}) // only strings and a number
+	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}
+}

@@ -1,0 +1,123 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+
+	"postern/internal/config"
+	"postern/internal/fault"
+	"postern/internal/session"
+)
+
+// A Session is a session as its agent sees it.
+type Session struct {
+	session.Info
+	CDPURL string `json:"cdp_url,omitempty" jsonschema:"For Playwright or Puppeteer, in a scope with allow_scripts. It holds a key to this session."`
+}
+
+// Sessions is a list of sessions, oldest first.
+type Sessions struct {
+	Sessions []Session `json:"sessions"`
+}
+
+func (a *API) sessionRoutes() []route {
+	return []route{
+		typed(route{
+			method: "POST", path: "/v1/sessions", id: "openSession", who: agents, status: http.StatusCreated,
+			summary: "Open a session. With the key of one that lasts, the answer is that one, and 200.",
+		}, a.openSession),
+		typed(route{
+			method: "GET", path: "/v1/sessions", id: "listSessions", who: agents | people,
+			summary: "List an agent's own sessions, or those that a user may see.",
+		}, a.listSessions),
+		typed(route{
+			method: "GET", path: "/v1/sessions/{id}", id: "getSession", who: agents | people, owned: true,
+			summary: "Describe a session, or say why it ended.",
+		}, a.getSession),
+		typed(route{
+			method: "DELETE", path: "/v1/sessions/{id}", id: "closeSession", who: agents | people, owned: true,
+			summary: "End a session. Its agent, its user and admins may.",
+		}, a.closeSession),
+		typed(route{
+			method: "POST", path: "/v1/read", id: "read", who: agents,
+			summary: "Read one page in a session of its own.",
+		}, func(c *call, r session.ReadRequest) (*session.ReadReply, error) {
+			return a.Sessions.Read(c.ctx(), c.agent, r)
+		}),
+	}
+}
+
+func (a *API) openSession(c *call, opts session.Options) (Session, error) {
+	s, created, err := a.Sessions.Open(c.ctx(), c.agent, opts)
+	if err != nil {
+		return Session{}, err
+	}
+	if !created {
+		c.status = http.StatusOK
+	}
+	return c.describe(s), nil
+}
+
+func (a *API) listSessions(c *call, _ none) (Sessions, error) {
+	list := []Session{}
+	for _, s := range a.Sessions.List() {
+		if info := s.Info(); c.sees(info.Agent, info.User) {
+			list = append(list, c.describe(s))
+		}
+	}
+	others, err := gather[Sessions](a, c)
+	for _, other := range others {
+		list = append(list, other.Sessions...)
+	}
+	slices.SortStableFunc(list, func(x, y Session) int { return x.Created.Compare(y.Created) })
+	return Sessions{list}, err
+}
+
+func (a *API) getSession(c *call, _ none) (Session, error) {
+	s, err := a.visibleSession(c)
+	if err != nil {
+		return Session{}, err
+	}
+	return c.describe(s), s.Err()
+}
+
+func (a *API) closeSession(c *call, _ none) (none, error) {
+	s, err := a.visibleSession(c)
+	switch {
+	case err != nil:
+	case c.agent != nil:
+		s.Close()
+	case c.user.Has(config.Admin) || c.user.Name == s.Info().User:
+		s.End("user " + c.user.Name + " stopped it")
+	default:
+		err = fault.New(fault.Forbidden, "only its own user or an admin may stop a session")
+	}
+	return none{}, err
+}
+
+func (a *API) visibleSession(c *call) (*session.Session, error) {
+	s, err := a.Sessions.Lookup(c.r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	if info := s.Info(); !c.sees(info.Agent, info.User) {
+		return nil, fault.New(fault.NotFound, "there is no such session")
+	}
+	return s, nil
+}
+
+// sees reports whether the caller may know of what an agent did for a user.
+func (c *call) sees(agent, user string) bool {
+	if c.agent != nil {
+		return c.agent.Name == agent
+	}
+	return c.user.Name == user || c.user.Has(config.Auditor)
+}
+
+func (c *call) describe(s *session.Session) Session {
+	out := Session{Info: s.Info()}
+	if c.agent != nil {
+		out.CDPURL = c.socketURL() + "/v1/sessions/" + s.ID + "/cdp?key=" + s.CDPKey()
+	}
+	return out
+}

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+
+	"postern/gateway"
+	"postern/internal/config"
+	"postern/rules"
+)
+
+// localAgent is the name on record for whoever uses a scope's own port.
+const localAgent = "local"
+
+// A scopePort is a scope's own listener, which takes no credentials.
+type scopePort struct {
+	scope string
+	link  *gateway.Link
+}
+
+// enforce puts cfg and engine in force. With nil it keeps the one in force. After
+// an error the old settings stay.
+func (s *Server) enforce(cfg *config.Config, engine *rules.Engine) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cfg, engine = cmp.Or(cfg, s.config()), cmp.Or(engine, s.engine)
+
+	wanted, fresh := map[string]string{}, map[string]net.Listener{}
+	defer func() {
+		for _, l := range fresh {
+			_ = l.Close() // it has had no client
+		}
+	}()
+	for _, scope := range cfg.Scopes {
+		if scope.ProxyAddr == "" || s.embedded {
+			continue
+		}
+		wanted[scope.ProxyAddr] = scope.Name
+		if port := s.ports[scope.ProxyAddr]; port != nil && port.scope != scope.Name {
+			return fmt.Errorf("%s is the port of scope %q, and can pass to %q only by a restart", scope.ProxyAddr, port.scope, scope.Name)
+		} else if port == nil {
+			l, err := new(net.ListenConfig).Listen(s.ctx, "tcp", scope.ProxyAddr)
+			if err != nil {
+				return fmt.Errorf("the port of scope %q: %w", scope.Name, err)
+			}
+			fresh[scope.ProxyAddr] = l
+		}
+	}
+
+	if err := s.gateway.Reload(s.settings(cfg, engine)); err != nil {
+		return err
+	}
+	s.cfg.Store(cfg)
+	s.engine = engine
+	s.decisions.SetMask(engine)
+
+	for address, port := range s.ports {
+		if wanted[address] == "" {
+			port.link.Close()
+			delete(s.ports, address)
+		}
+	}
+	for address, l := range fresh {
+		link, err := s.gateway.Attach(l, gateway.Client{Agent: localAgent, Scope: wanted[address], Confirm: s.confirm})
+		if err != nil {
+			s.log.Error("a scope's own port stays closed", "scope", wanted[address], "error", err)
+			continue
+		}
+		s.ports[address] = &scopePort{wanted[address], link}
+		delete(fresh, address)
+	}
+	return nil
+}
+
+func (s *Server) settings(cfg *config.Config, engine *rules.Engine) gateway.Settings {
+	settings := gateway.Settings{Engine: engine, Secrets: cfg.Secrets, Upstream: cfg.Upstream, Reserved: s.reserved(cfg)}
+	for _, a := range cfg.Agents {
+		settings.Agents = append(settings.Agents, gateway.Agent{
+			Name: a.Name, TokenSHA256: a.TokenSHA256, Scopes: a.Scopes,
+			MaxConnections: a.MaxConnections, RequestsPerSecond: a.RequestsPerSecond,
+		})
+	}
+	return settings
+}
+
+// reserved lists Postern's own listeners and its backends.
+func (s *Server) reserved(cfg *config.Config) []string {
+	all := slices.Concat([]string{s.apiListener.Addr().String()}, s.avoid, s.backend.Node.Reserved())
+	backends := []string{cfg.Clamd.Address}
+	if cfg.Vault.Server != nil {
+		backends = append(backends, cfg.Vault.Server.Address)
+	}
+	// A hosted service shares its addresses with sites that a scope may allow.
+	for _, service := range services(cfg) {
+		if u, err := url.Parse(service); err == nil && isLiteral(u.Hostname()) {
+			backends = append(backends, service)
+		}
+	}
+	ports := map[string]string{"http": "80", "https": "443"}
+	for _, backend := range backends {
+		if u, err := url.Parse(backend); err == nil && u.Host != "" {
+			all = append(all, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), ports[u.Scheme])))
+		}
+	}
+	return all
+}
+
+// services returns the URLs of what Postern calls that may be hosted by others.
+func services(cfg *config.Config) (urls []string) {
+	if cfg.Model != nil {
+		urls = append(urls, cfg.Model.URL)
+	}
+	if cfg.Policy.Bundle != nil {
+		urls = append(urls, cfg.Policy.Bundle.URL)
+	}
+	if cfg.Audit.Upload != nil {
+		urls = append(urls, cfg.Audit.Upload.URL)
+	}
+	return urls
+}
+
+func isLiteral(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost"
+}
+
+// followReplicas keeps the other replicas out of reach as they come and go.
+func (s *Server) followReplicas(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.backend.Node.Changed():
+			if err := s.enforce(nil, nil); err != nil {
+				s.log.Error("cannot reserve the addresses of the replicas", "error", err)
+			}
+		}
+	}
+}
