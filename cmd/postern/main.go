@@ -38,6 +38,13 @@ func rootCommand() *cobra.Command {
 		Version: version(),
 	}
 	root.AddCommand(
+		serveCommand(),
+		readCommand(),
+		runCommand(),
+		mcpCommand(),
+		execCommand(),
+		filesCommand(),
+		approvalsCommand(),
 		checkCommand(),
 		doctorCommand(),
 		policyCommand(),

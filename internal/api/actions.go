@@ -12,10 +12,10 @@ import (
 const NDJSON = "application/x-ndjson"
 
 // A Progress is one line of such a reply. The last has Reply or Error.
-type Progress[Reply any] struct {
-	Step  *task.Step   `json:"step,omitempty"`
-	Reply *Reply       `json:"reply,omitempty"`
-	Error *fault.Error `json:"error,omitempty"`
+type Progress struct {
+	Step  *task.Step     `json:"step,omitempty"`
+	Reply *session.Reply `json:"reply,omitempty"`
+	Error *fault.Error   `json:"error,omitempty"`
 }
 
 func (a *API) actionRoutes() []route {
@@ -62,15 +62,14 @@ func (a *API) act(c *call, name string) error {
 }
 
 func (a *API) actInSteps(c *call, s *session.Session, name string, args []byte) {
-	type line = Progress[session.Reply]
 	c.w.Header().Set("Content-Type", NDJSON)
 	reply, err := s.Act(session.WithProgress(c.ctx(), func(step task.Step) {
-		c.writeJSON(line{Step: &step})
+		c.writeJSON(Progress{Step: &step})
 		_ = http.NewResponseController(c.w).Flush() // if the client has gone, the context ends
 	}), name, args)
 	if err != nil {
-		c.writeJSON(line{Error: a.explain(c.r, err)})
+		c.writeJSON(Progress{Error: a.explain(c.r, err)})
 		return
 	}
-	c.writeJSON(line{Reply: reply})
+	c.writeJSON(Progress{Reply: reply})
 }

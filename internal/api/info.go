@@ -1,7 +1,9 @@
 package api
 
 import (
+	"net"
 	"net/http"
+	"net/url"
 	"sync"
 
 	"postern/internal/config"
@@ -43,7 +45,7 @@ func (a *API) infoRoutes() []route {
 	return []route{
 		typed(route{method: "GET", path: "/v1/scopes", id: "listScopes", who: agents, summary: "List the agent's scopes, with the names of their secrets."}, listScopes),
 		typed(route{method: "GET", path: "/v1/proxy", id: "getProxy", who: agents, summary: "Say where the proxy is, and which CA it signs with."},
-			func(*call, none) (Proxy, error) { return Proxy{a.ProxyURL(), string(a.CA.PEM())}, nil }),
+			a.proxy),
 		typed(route{method: "GET", path: "/readyz", id: "ready", who: anyone, summary: "Say whether Postern can serve; 503 if not."}, a.ready),
 		{method: "GET", path: "/healthz", id: "alive", who: anyone, summary: "Say that the process is alive.", produces: "text/plain", serve: func(c *call) error {
 			_, _ = c.w.Write([]byte("ok\n"))
@@ -66,6 +68,18 @@ func (a *API) ready(c *call, _ none) (Health, error) {
 		c.status = http.StatusServiceUnavailable
 	}
 	return health, nil
+}
+
+// proxy names the host that the client called, if the proxy listens on all.
+func (a *API) proxy(c *call, _ none) (Proxy, error) {
+	u, err := url.Parse(a.ProxyURL())
+	if err != nil {
+		return Proxy{}, err
+	}
+	if net.ParseIP(u.Hostname()).IsUnspecified() {
+		u.Host = net.JoinHostPort((&url.URL{Host: c.r.Host}).Hostname(), u.Port())
+	}
+	return Proxy{u.String(), string(a.CA.PEM())}, nil
 }
 
 func listScopes(c *call, _ none) (out Scopes, _ error) {

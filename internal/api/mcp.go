@@ -45,7 +45,7 @@ func newMCPHub(a *API) *mcpHub {
 }
 
 func (h *mcpHub) routes() (routes []route) {
-	for _, method := range []string{"POST", "GET", "DELETE"} {
+	for _, method := range []string{"POST", "GET", "DELETE", "OPTIONS"} {
 		routes = append(routes, route{method: method, path: "/mcp", who: agents, serve: h.serve})
 	}
 	return routes
@@ -88,6 +88,10 @@ func (h *mcpHub) welcome(c *call) error {
 	scope, err := opts.Check(c.cfg, c.agent)
 	if err != nil {
 		return err
+	}
+	if c.r.Method == http.MethodOptions { // a way to try a token and options
+		c.w.WriteHeader(http.StatusNoContent)
+		return nil
 	}
 	client := &mcpClient{hub: h, id: h.api.Node.NewID(), agent: c.agent, opts: opts, used: time.Now()}
 	if opts.Key != "" {

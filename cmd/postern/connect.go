@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"postern/internal/client"
+	"postern/internal/config"
+	"postern/internal/server"
+)
+
+const (
+	tokenVariable  = "POSTERN_TOKEN"
+	serverVariable = "POSTERN_SERVER"
+)
+
+// agentFlags are those of a command that an agent runs. It is always a client of
+// the API: with --server of that one, and otherwise of one inside this process.
+type agentFlags struct {
+	*configFlags
+	server, agent, scope string
+
+	warm int            // browsers to start ahead of use
+	cfg  *config.Config // of the server inside this process, once there is one
+}
+
+func addAgentFlags(cmd *cobra.Command, flags *configFlags) *agentFlags {
+	f := &agentFlags{configFlags: flags}
+	cmd.PersistentFlags().StringVar(&f.server, "server", "", "be only a client of the API at `URL`, with the token in $"+tokenVariable+" (default $"+serverVariable+")")
+	cmd.PersistentFlags().StringVar(&f.agent, "agent", "", "with no server, act as the config's agent of this `NAME` (default the first)")
+	return f
+}
+
+// addSessionFlags is addAgentFlags for a command that uses a scope.
+func addSessionFlags(cmd *cobra.Command) *agentFlags {
+	f := addAgentFlags(cmd, addScopeFlags(cmd))
+	cmd.Flags().StringVar(&f.scope, "scope", "", "the `NAME` of one of the agent's scopes (default the first)")
+	return f
+}
+
+// run gives fn a client, and then stops whatever it started for that.
+func (f *agentFlags) run(cmd *cobra.Command, fn func(*client.Client) error) error {
+	local := len(f.Allow) > 0 || f.File != "" || f.DataDir != "" || f.Confinement != "" || f.agent != ""
+	if f.server != "" && local {
+		return usageError(errors.New("with --server, the server's config and the token decide: drop --config, --data-dir, --allow, --confinement and --agent"))
+	}
+	if address := cmp.Or(f.server, os.Getenv(serverVariable)); address != "" && !local {
+		c, err := remoteClient(address)
+		if err != nil {
+			return err
+		}
+		return fn(c)
+	}
+
+	cfg, err := f.loadScoped()
+	if err != nil {
+		return err
+	}
+	agent, err := f.pickAgent(cfg)
+	if err != nil {
+		return usageError(err)
+	}
+	f.cfg, cfg.Pool.Warm = cfg, min(f.warm, cfg.Pool.Warm)
+	s, token, err := server.Embed(cmd.Context(), cfg, agent, newLogger(cmd.ErrOrStderr(), slog.LevelWarn, false))
+	if err != nil {
+		return err
+	}
+	c, err := client.New(s.APIURL(), token)
+	if err == nil {
+		err = fn(c)
+		c.HTTP.CloseIdleConnections()
+	}
+	return cmp.Or(err, s.Shutdown())
+}
+
+func (f *agentFlags) pickAgent(cfg *config.Config) (*config.Agent, error) {
+	if agent, ok := cfg.Agent(f.agent); ok {
+		return agent, nil
+	}
+	switch {
+	case f.agent != "":
+		return nil, fmt.Errorf("the config has no agent %q", f.agent)
+	case len(cfg.Agents) == 0:
+		return nil, fmt.Errorf("%s has no agent block; `postern token` prints one", cfg.File)
+	}
+	return cfg.Agents[0], nil
+}
+
+func remoteClient(address string) (*client.Client, error) {
+	token := os.Getenv(tokenVariable)
+	if token == "" {
+		return nil, usageError(fmt.Errorf("set $%s to your token at %s", tokenVariable, address))
+	}
+	c, err := client.New(address, token)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	return c, nil
+}
