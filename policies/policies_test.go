@@ -1,6 +1,7 @@
 package policies_test
 
 import (
+	"io/fs"
 	"testing"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 
 // TestRego does what `opa check --strict` and `opa test` do.
 func TestRego(t *testing.T) {
-	modules, store, err := tester.Load([]string{"."}, nil)
+	modules, store, err := tester.Load([]string{"."}, func(_ string, info fs.FileInfo, _ int) bool { return info.Name() == "examples" })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,8 @@ func setRef(name string) ast.Ref { return packageRef.Append(ast.StringTerm(name)
 
 // add compiles src and makes it one of the policies that e asks.
 func (e *Engine) add(ctx context.Context, src *source, scopes ast.Object, cfg Config) error {
-	store := inmem.NewFromASTObject(src.dataWith(scopes))
+	data := src.dataWith(scopes)
+	store := inmem.NewFromASTObject(data)
 	if err := eachModule(src.modules, func(m *ast.Module) error { return checkModule(m, turnedOff(cfg.AllowNetwork)) }); err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (e *Engine) add(ctx context.Context, src *source, scopes ast.Object, cfg Co
 	if err != nil {
 		return err
 	}
-	e.warnings = append(e.warnings, unreadRules(compiler, reached)...)
+	e.warnings = slices.Concat(e.warnings, unreadRules(compiler, reached), undefinedData(compiler, data))
 
 	p := policy{}
 	for stage, sets := range stageSets {

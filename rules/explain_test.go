@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -42,5 +43,21 @@ func TestUnreadRulesAreWarnedOf(t *testing.T) {
 	got := newEngine(t, team("denny contains \"x\"\nused := 1\nwarn contains \"x\" if used")).Warnings()
 	if want := "team.rego:2: nothing reads denny: only deny, confirm, hold and warn count"; !slices.Equal(got, []string{want}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestUndefinedDataIsWarnedOf(t *testing.T) {
+	f := team(`deny contains "a" if data.lists.bad[input.agent]
+deny contains "b" if data.lists.bda[input.agent]
+deny contains "c" if data.scopes[input.scope].downloads.max_bytes > 1
+deny contains "d" if data.scopes[input.scope].alow_scripts
+deny contains "e" if data.scopes.other.allow_scripts
+deny contains "f" if data.scopes.s.allow_scripts`)
+	f["lists/data.json"] = `{"bad": {}}`
+	want := `team.rego:3: nothing defines data.lists.bda[_]
+team.rego:5: nothing defines data.scopes[_].alow_scripts
+team.rego:6: nothing defines data.scopes.other.allow_scripts`
+	if got := strings.Join(newEngine(t, f).Warnings(), "\n"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
