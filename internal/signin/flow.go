@@ -35,7 +35,7 @@ type Page interface {
 	Click(context.Context, *page.Element, page.ClickOptions) error
 	Press(ctx context.Context, key string) error
 	HandleDialog(ctx context.Context, accept bool, text string) error
-	Settle(ctx context.Context, limit time.Duration) error
+	Settle(ctx context.Context, quiet time.Duration) error
 }
 
 // A Filler puts a login's values into fields.

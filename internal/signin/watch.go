@@ -16,7 +16,7 @@ func watch(ctx context.Context, p Page, judge func(v *view, still time.Duration)
 		changed = time.Now()
 	)
 	for {
-		if err := p.Settle(ctx, calm); err != nil && !passing(ctx, err) {
+		if err := p.Settle(ctx, 0); err != nil && !passing(ctx, err) {
 			return "", err
 		}
 		v, err := look(ctx, p)
