@@ -5,7 +5,8 @@ data_dir = "/var/lib/postern"
 listen {
   proxy           = "0.0.0.0:8080"
   api             = "0.0.0.0:8081"
-  allow_plaintext = true # the ports are published on the host's loopback only
+  public_url      = "http://127.0.0.1:8081"
+  allow_plaintext = true # only the host's loopback and the Compose networks reach these
 }
 
 scan { clamd = "tcp://clamd:3310" }

@@ -7,7 +7,9 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -26,28 +28,29 @@ type Cluster struct {
 // NewCluster returns an empty database, an empty bucket and new keys.
 func NewCluster(t testing.TB) Cluster {
 	t.Helper()
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	storeKey, err := age.GenerateX25519Identity()
-	check(err)
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	cert, key, err2 := selfSigned()
+	if err := errors.Join(err, err2); err != nil {
+		t.Fatal(err)
+	}
+	return Cluster{Database: Postgres(t), Bucket: S3(t), Key: rand.Text() + rand.Text(), StoreKey: storeKey.String(), CACert: cert, CAKey: key}
+}
+
+// selfSigned returns, as PEM, a CA that can also serve on loopback.
+func selfSigned() (cert, key string, _ error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return "", "", err
+	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Test CA"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(err)
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
-	return Cluster{
-		Database: Postgres(t), Bucket: S3(t), Key: rand.Text() + rand.Text(), StoreKey: storeKey.String(),
-		CACert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
-		CAKey:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
-	}
+	certDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	keyDER, err2 := x509.MarshalPKCS8PrivateKey(private)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})), errors.Join(err, err2)
 }
 
 // HCL returns the ca, store and cluster blocks of a replica that takes any free port.

@@ -56,7 +56,7 @@ var seaweed = sync.OnceValues(func() (*minio.Client, error) {
 		return nil, err
 	}
 	cmd := exec.Command(weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=256", "-volume.max=1000", "-volume.minFreeSpace=0",
+		"-master.peers=none", "-master.electionTimeout=1s", "-master.volumeSizeLimitMB=256", "-volume.max=1000", "-volume.minFreeSpace=0",
 		"-filer.localSocket=filer.sock", "-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
 	ports, err := freePorts(8)

@@ -1,5 +1,5 @@
-// Package servertest runs real PostgreSQL and S3 servers on loopback, for tests
-// with the integration tag.
+// Package servertest runs real PostgreSQL, S3 and Kubernetes servers on
+// loopback, for tests with the integration tag.
 //
 // Each server starts when a test first asks for it and serves the whole test
 // binary; every call gets an empty database or bucket of its own. The package's

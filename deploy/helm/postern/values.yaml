@@ -17,7 +17,7 @@ s3:
 tls:
   secretName: "" # of type kubernetes.io/tls
   allowPlaintext: false # where something else protects tokens on their way
-publicURL: ""
+publicURL: "" # where people reach the API; the default is the Service
 
 # HCL: scopes, agents, users, secrets, and any other block that the chart does not write.
 config: ""

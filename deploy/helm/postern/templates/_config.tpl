@@ -13,9 +13,8 @@ listen {
   {{- else }}
   {{- fail "tokens would cross the network in the clear: set tls.secretName, or tls.allowPlaintext" }}
   {{- end }}
-  {{- with .Values.publicURL }}
-  public_url = {{ quote . }}
-  {{- end }}
+  {{- $service := printf "%s://%s.%s.svc:8081" (ternary "http" "https" (empty .Values.tls.secretName)) (include "postern.name" .) .Release.Namespace }}
+  public_url = {{ .Values.publicURL | default $service | quote }}
 }
 
 ca {

@@ -70,11 +70,7 @@ spec:
             appArmorProfile: {type: Unconfined}
             {{- end }}
           volumeMounts:
-            # Single files, as a ConfigMap's folder shows each of them twice.
-            - {name: config, mountPath: /etc/postern/postern.hcl, subPath: postern.hcl, readOnly: true}
-            {{- range $file, $_ := .Values.policies }}
-            - {name: config, mountPath: "/etc/postern/policies/{{ $file }}", subPath: {{ quote $file }}, readOnly: true}
-            {{- end }}
+            - {name: config, mountPath: /etc/postern, readOnly: true}
             - {name: keys, mountPath: /run/postern/keys, readOnly: true}
             {{- if .Values.tls.secretName }}
             - {name: tls, mountPath: /run/postern/tls, readOnly: true}
@@ -83,7 +79,13 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
-          configMap: {name: {{ $name }}}
+          configMap:
+            name: {{ $name }}
+            items:
+              - {key: postern.hcl, path: postern.hcl}
+              {{- range $file, $_ := .Values.policies }}
+              - {key: {{ quote $file }}, path: {{ print "policies/" $file | quote }}}
+              {{- end }}
         - name: keys
           secret: {secretName: {{ required "set secretName" .Values.secretName | quote }}, defaultMode: 288} # 0440
         {{- with .Values.tls.secretName }}
