@@ -64,7 +64,7 @@ func (r *Reply[R]) Wait(ctx context.Context) (R, error) {
 	select {
 	case <-r.done:
 	case <-ctx.Done():
-		r.conn.take(r.id)
+		r.Abandon()
 		return result, ctx.Err()
 	}
 	err := r.err
@@ -82,6 +82,9 @@ func (r *Reply[R]) Wait(ctx context.Context) (R, error) {
 	}
 	return result, nil
 }
+
+// Abandon gives the reply up for good, in place of Wait.
+func (r *Reply[R]) Abandon() { r.conn.take(r.id) }
 
 // Err waits like Wait, and discards the result.
 func (r *Reply[R]) Err(ctx context.Context) error {

@@ -4,11 +4,12 @@
 const rootOf = (handle) => (handle ? handles.element(handle) : document.documentElement);
 
 /**
- * @param {{root: number, budget: number}} options
+ * @param {number} root
+ * @param {number} budget
  * @returns {{text: string, frames: string[]}} The visible text, a line for each
  *   block, and the visible frames.
  */
-function visibleText({ root, budget }) {
+function visibleText(root, budget) {
   let text = '';
   /** What separates the next word from the last. */
   let gap = '';
@@ -59,18 +60,16 @@ const VOID = words('area base br col embed hr img input link meta source track w
 const escapeHTML = (text) => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 /**
- * @param {{root: number, budget: number, rendered: boolean}} options With
- *   rendered, scripts, styles and what is not displayed are left out.
+ * @param {number} root
+ * @param {number} budget
  */
-function markup({ root, budget, rendered }) {
+function markup(root, budget) {
   let html = '';
 
   /** @type {(el: Element, depth: number) => void} */
   const visit = (el, depth) => {
     const tag = tagOf(el);
-    const metadata = tag === 'head' || tag === 'title' || tag === 'meta' || tag === 'base';
     if (depth > MAX_DEPTH) return;
-    if (rendered && !metadata && (UNRENDERED.has(tag) || getComputedStyle(el).display === 'none')) return;
     html += `<${tag}`;
     for (const { name } of builtin(el, 'attributes')) {
       html += ` ${name}="${escapeHTML(attributeOf(el, name) ?? '').replaceAll('"', '&quot;')}"`;
@@ -102,18 +101,25 @@ function attributeOf(el, name) {
   return name.toLowerCase().includes('value') || (el.value.length > 3 && value.includes(el.value)) ? MASK : value;
 }
 
-/** @param {{handle: number, name: string, budget: number}} options */
-function readAttribute({ handle, name, budget }) {
+/**
+ * @param {number} handle
+ * @param {number} budget
+ * @param {string} name
+ */
+function readAttribute(handle, budget, name) {
   const value = attributeOf(handles.element(handle), name);
   return value && cut(value, budget);
 }
 
-/** @param {{root: number, budget: number}} options */
-function readValue({ root, budget }) {
+/**
+ * @param {number} root
+ * @param {number} budget
+ */
+function readValue(root, budget) {
   const el = handles.element(root);
   if (isField(el)) return el.value && isSecret(el) ? MASK : cut(el.value, budget);
   if (el instanceof HTMLSelectElement) return cut(Array.from(el.selectedOptions, (o) => o.value).join(', '), budget);
-  if (isEditable(el)) return visibleText({ root, budget }).text;
+  if (isEditable(el)) return visibleText(root, budget).text;
   throw new Refusal('invalid_request', `<${tagOf(el)}> has no value`);
 }
 
@@ -126,6 +132,6 @@ function signs() {
   return {
     password: queryAll('input[type=password]').some(isVisible),
     captcha: queryAll(CAPTCHAS).some(isVisible),
-    frames: queryAll('iframe, frame').filter(isVisible).flatMap((el) => frameIDs.get(el) ?? []),
+    frames: visibleFrames(),
   };
 }

@@ -32,14 +32,36 @@ function canSubmit(el) {
 }
 
 /** @param {Element} el */
-function describe(el) {
-  // A click on the icon in a button is a click on the button.
+const isControl = (el) => CONTROLS.has(roleOf(el));
+
+/**
+ * @param {Element} el
+ * @returns {Element} What a click in the middle of el would land on, as far as
+ *   that is a control inside it.
+ */
+function middleOf(el) {
+  if (isField(el) || tagOf(el) === 'body' || tagOf(el) === 'html') return el;
+  const outer = boxOf(el);
+  const [x, y] = [outer.left + outer.width / 2, outer.top + outer.height / 2];
+  const inner = queryAll('a, button, input, label, summary, [role]', el).findLast((e) => {
+    const box = boxOf(e);
+    return box.left <= x && x < box.right && box.top <= y && y < box.bottom && isControl(controlOf(e)) && isVisible(e);
+  });
+  return inner ?? el;
+}
+
+/**
+ * @param {Element} el
+ * @param {Element} [hit] Where a click on el lands.
+ */
+function describe(el, hit = middleOf(el)) {
   const control = controlOf(el);
-  const actor = isField(control) ? control : (climb(control, (e) => CONTROLS.has(roleOf(e))) ?? control);
+  // A click on the icon in a button is a click on the button.
+  const actor = isField(controlOf(hit)) ? controlOf(hit) : (climb(controlOf(hit), isControl) ?? control);
   const role = roleOf(actor);
-  const link = climb(el, (e) => e instanceof HTMLAnchorElement || e instanceof HTMLAreaElement);
+  const link = climb(hit, (e) => e instanceof HTMLAnchorElement || e instanceof HTMLAreaElement);
   const field = isField(control) ? control : null;
-  const inForm = control instanceof HTMLInputElement || control instanceof HTMLSelectElement ? control.form !== null : false;
+  const form = isField(control) || control instanceof HTMLSelectElement ? control.form : null;
   const wordless = field || isEditable(el) || tagOf(el) === 'body' || tagOf(el) === 'html';
   return {
     handle: handles.number(el),
@@ -47,13 +69,14 @@ function describe(el) {
     name: nameOf(actor, role) || (wordless ? '' : squash(contentName(actor))),
     tag: tagOf(el),
     type: field?.type ?? (control instanceof HTMLButtonElement ? control.type : ''),
-    autocomplete: cut(field?.autocomplete ?? '', 100),
+    fieldName: cut(field?.name ?? '', MAX_NAME),
+    charset: (form && attr(form, 'accept-charset')?.trim().split(/[\s,]/)[0].slice(0, 40)) || document.characterSet,
     origin: self.origin,
     href: cut(/** @type {HTMLAnchorElement | null} */ (link)?.href ?? '', 1 << 16),
     minLength: Math.max(field?.minLength ?? 0, 0),
     maxLength: Math.max(field?.maxLength ?? 0, 0),
     submits: canSubmit(el),
-    submitsOnEnter: inForm || climb(el, isSubmitter) !== null,
+    inForm: form !== null,
     editable: isEditable(control),
     sealed: isSealed(control),
     value: cut(field?.value ?? (isEditable(el) ? (editingHost(el).textContent ?? '') : ''), MAX_VALUE),
@@ -64,32 +87,32 @@ function describe(el) {
 /** @param {number} ref */
 const byRef = (ref) => describe(refs.element(ref));
 
-const byFocus = () => describe(focusedElement());
+const byFocus = () => describe(focusedElement(), focusedElement());
 
 /** @param {Point} point */
 function byPoint(point) {
   const el = elementAt(point);
   if (!el) throw new Refusal('invalid_request', 'the point is outside the viewport');
-  if (!frameIDs.has(el)) return { ...describe(el), point };
+  if (!frameIDs.has(el)) return { ...describe(el, el), point };
   const { x, y, scaleX, scaleY } = viewportOf(el);
   return { ...describe(el), point: { x: (point.x - x) / scaleX, y: (point.y - y) / scaleY } };
 }
 
-/**
- * @param {{selector: string, audit: boolean}} options With audit, the result has
- *   the attribute values that the selector could spell out, for the driver to judge.
- */
-function bySelector({ selector, audit }) {
+/** @param {string} selector */
+function bySelector(selector) {
   const all = matchesOf(selector);
+  if (anySealed) refuseProbe(selector);
   const visible = all.filter(isVisible);
   const best = visible.length ? visible : all;
   return {
     count: all.length,
     visible: visible.length,
-    first: best.length === 1 ? describe(best[0]) : null,
-    probed: audit ? probedValues(selector) : '',
+    best: best.length === 1 ? describe(best[0]) : null,
+    frames: all.length ? [] : visibleFrames(),
   };
 }
+
+const visibleFrames = () => queryAll('iframe, frame').filter(isVisible).flatMap((el) => frameIDs.get(el) ?? []);
 
 /** @param {string} selector */
 function matchesOf(selector) {
@@ -102,10 +125,10 @@ function matchesOf(selector) {
 
 /**
  * Whether `[value^="a"]` matches tells the first letter of a value, and so on to
- * the last. This returns the values that a selector tests in part.
+ * the last. So no selector may test an attribute that is masked.
  * @param {string} selector
  */
-function probedValues(selector) {
+function refuseProbe(selector) {
   // Parsed and printed again, the selector has no comments or needless escapes.
   const sheet = new CSSStyleSheet();
   sheet.insertRule(':not(*) {}');
@@ -113,18 +136,13 @@ function probedValues(selector) {
   rule.selectorText = selector;
   if (rule.selectorText === ':not(*)') throw new Refusal('invalid_request', 'the target is not a CSS selector');
   const canonical = rule.selectorText.toLowerCase();
-  if (!canonical.includes('=')) return '';
-
-  let values = '';
-  for (const el of queryAll('*')) {
-    for (const { name, localName, value } of builtin(el, 'attributes')) {
+  for (const el of queryAll('input, textarea').filter(isSealed)) {
+    for (const { name, localName, value } of el.attributes) {
       const key = CSS.escape(localName).toLowerCase();
-      const inPart = [...'^$*~|'].some((operator) => canonical.includes(`${key}${operator}=`));
-      if ((inPart || canonical.includes(`${key}=`)) && attributeOf(el, name) !== value) {
+      const tested = ['', ...'^$*~|'].some((operator) => canonical.includes(`${key}${operator}=`));
+      if (tested && attributeOf(el, name) !== value) {
         throw new Refusal('secret_not_allowed', 'the selector tests an attribute that holds a secret; use a ref');
       }
-      if (inPart) values += `${value}\n`;
     }
   }
-  return values;
 }

@@ -40,10 +40,11 @@ function requireWritable(el) {
 
 /**
  * Focuses a field and selects its text, so that what is typed replaces it.
- * @param {{handle: number, text: string}} options
- * @returns {{set: boolean, multiline: boolean}} With set, nothing is left to type.
+ * @param {number} handle
+ * @param {string} text
+ * @returns {boolean} Whether the text is set, and nothing is left to type.
  */
-function beginTyping({ handle, text }) {
+function beginTyping(handle, text) {
   const el = controlOf(handles.element(handle));
   const picker = isField(el) && (PICKER_TYPES.has(el.type) || el.type === 'range' || el.type === 'color');
   if (!picker && !isEditable(el)) throw new Refusal('invalid_request', `<${tagOf(el)}> does not take text`);
@@ -67,35 +68,28 @@ function beginTyping({ handle, text }) {
   } else {
     el.select();
   }
-  return { set: picker, multiline: !(el instanceof HTMLInputElement) };
-}
-
-/**
- * Gives an element the focus, unless it has it.
- * @param {number} handle
- */
-function takeFocus(handle) {
-  const el = /** @type {HTMLElement} */ (controlOf(handles.element(handle)));
-  if (focusedElement() !== el) el.focus();
-  if (focusedElement() !== el) throw new Refusal('invalid_request', 'the element does not have the focus, and cannot take it');
+  return picker;
 }
 
 /**
  * @param {number} handle
- * @returns {{checked: boolean, radio: boolean}}
+ * @param {boolean} checked
+ * @returns {boolean} Whether it takes a click to get to that state.
  */
-function checkState(handle) {
+function checkDiffers(handle, checked) {
   const el = controlOf(handles.element(handle));
   const role = roleOf(el);
   if (!CHECKABLE.has(role)) throw new Refusal('invalid_request', 'the element is not a checkbox, a radio button or a switch');
-  return { checked: checkedState(el) === true, radio: role.endsWith('radio') };
+  const differs = (checkedState(el) === true) !== checked;
+  if (differs && !checked && role.endsWith('radio')) throw new Refusal('invalid_request', 'a radio button is unchecked by checking another');
+  return differs;
 }
 
 /**
- * @param {{handle: number, values: string[]}} options Values or labels.
- * @returns {string[]} The values that are selected afterwards.
+ * @param {number} handle
+ * @param {string[]} values Values or labels.
  */
-function selectOptions({ handle, values }) {
+function selectOptions(handle, values) {
   const el = controlOf(handles.element(handle));
   if (!(el instanceof HTMLSelectElement)) throw new Refusal('invalid_request', 'the element is not a <select>; click it and then its option');
   if (!el.multiple && values.length !== 1) throw new Refusal('invalid_request', 'the list takes exactly one option');
@@ -109,27 +103,16 @@ function selectOptions({ handle, values }) {
   });
   for (const option of options) option.selected = chosen.includes(option);
   announceChange(el);
-  return chosen.map((option) => cut(option.value, MAX_NAME));
 }
 
 /**
- * The input that opened a file chooser, which need not be in the document.
- * @type {Element | undefined}
+ * @param {number | Element} target A handle, or the input that opened a chooser,
+ *   which need not be in the document.
+ * @param {number} count
+ * @returns {HTMLInputElement | null} The input to give count files to, if the target is one.
  */
-let chooser;
-
-/** @param {Element} el */
-function adoptChooser(el) {
-  chooser = el;
-  return describe(el);
-}
-
-/**
- * @param {{handle: number, count: number}} options
- * @returns {HTMLInputElement | null} The input to give count files to, if the element is one.
- */
-function fileInput({ handle, count }) {
-  const el = chooser && handles.number(chooser) === handle ? chooser : controlOf(handles.element(handle));
+function fileInput(target, count) {
+  const el = typeof target === 'number' ? controlOf(handles.element(target)) : target;
   if (!(el instanceof HTMLInputElement) || el.type !== 'file') return null;
   if (el.disabled) throw new Refusal('invalid_request', 'the file input is disabled');
   if (el.webkitdirectory) throw new Refusal('invalid_request', 'the file input asks for a folder');

@@ -1,9 +1,9 @@
 // What the driver can call.
 
 const methods = {
-  adoptChooser, aim, arm, beginTyping, byFocus, byPoint, byRef, bySelector, checkState, corners, cover, coverSealed,
-  deselect, disarm, fill, lift, markup, quiet, readAttribute, readValue, scrollNearest, selectOptions, signs,
-  snapshot, takeFocus, uncover, visibleText, fileInput,
+  aim, arm, beginTyping, byFocus, byPoint, byRef, bySelector, checkDiffers, codeBoxes, corners, coverAll, deselect,
+  disarm, drawnTexts, fileInput, fill, lift, markup, nextChange, readAttribute, readValue, scrollNearest,
+  selectOptions, signs, snapshot, still, uncover, visibleText,
 
   /** @param {number} handle */
   element: (handle) => handles.element(handle),
@@ -20,9 +20,16 @@ const methods = {
     return handles.number(el);
   },
 
-  /** A document that comes back from the history starts with no refs. */
-  begin() {
-    refs = new Registry();
+  readStorage: () => Array.from({ length: localStorage.length }, (_, i) => localStorage.key(i) ?? '')
+    .sort().map((name) => ({ name, value: localStorage.getItem(name) })),
+
+  /** @param {{name: string, value: string}[]} items */
+  writeStorage(items) {
+    try {
+      for (const { name, value } of items) localStorage.setItem(name, value);
+    } catch {
+      throw new Refusal('invalid_request', `the storage of ${self.origin} is more than the browser keeps`);
+    }
   },
 
   /** Timer ids are shared with the page, and count up. */

@@ -1,30 +1,5 @@
 // Aims the mouse at an element, and sees that nothing else takes the click.
 
-/**
- * Resolves after the next frame is drawn. A frame out of sight draws nothing,
- * and one that may not run scripts calls nothing back.
- * @returns {Promise<unknown>}
- */
-function nextFrame() {
-  if (matchMedia('(scripting: none)').matches) return Promise.resolve();
-  return new Promise((resolve) => {
-    requestAnimationFrame(() => setTimeout(resolve));
-    setTimeout(resolve, 100);
-  });
-}
-
-/** Resolves after a frame in which the document did not change, or after ten. */
-async function quiet() {
-  let changed = true;
-  const observer = new MutationObserver(() => (changed = true));
-  observer.observe(document, { subtree: true, childList: true, characterData: true });
-  for (let i = 0; changed && i < 10; i++) {
-    changed = false;
-    await nextFrame();
-  }
-  observer.disconnect();
-}
-
 /** @param {Element} el */
 function requireVisible(el) {
   if (!isVisible(el)) throw new Refusal('timeout', 'the element is not visible', true);
@@ -56,8 +31,8 @@ function coveredBy(cover) {
 function reaches(el, hit) {
   if (!hit || (isFrame(hit) && hit !== el)) return false;
   if (encloses(el, hit) || controlOf(hit) === el) return true;
-  const control = climb(el, (e) => CONTROLS.has(roleOf(e)));
-  return control !== null && control === climb(hit, (e) => CONTROLS.has(roleOf(e)));
+  const control = climb(el, isControl);
+  return control !== null && control === climb(hit, isControl);
 }
 
 /**
@@ -80,17 +55,14 @@ const ALIGNMENTS = /** @type {const} */ (['center', 'end', 'start']);
 
 /**
  * Brings an element into view and waits for a frame, to see that it stands still.
- * @param {{handle: number, attempt: number, enabled: boolean, point?: Point}} options
- *   A point that the agent chose is taken as it is.
+ * @param {number} handle
+ * @param {number} attempt
+ * @param {boolean} enabled Whether it must be.
  * @returns {Promise<Point>}
  */
-async function aim({ handle, attempt, enabled, point }) {
+async function aim(handle, attempt, enabled) {
   let el = handles.element(handle);
   if (isFrame(el)) throw new Refusal('invalid_request', 'the target is a frame; name an element inside it');
-  if (point) {
-    if (!reaches(el, elementAt(point))) throw coveredBy(elementAt(point));
-    return point;
-  }
   if (enabled) requireEnabled(el);
   // A styled checkbox is often a hidden input and a label to click.
   const { width, height } = boxOf(el);
@@ -132,11 +104,12 @@ function viewportOf(el) {
 
 /**
  * Turns a point inside a child frame into a point of this one.
- * @param {{handle: number, point: Point, clear: boolean}} options With clear,
- *   nothing may cover the frame there.
+ * @param {number} handle
+ * @param {Point} point
+ * @param {boolean} clear Whether nothing may cover the frame there.
  * @returns {Promise<Point>}
  */
-async function lift({ handle, point, clear }) {
+async function lift(handle, point, clear) {
   const el = handles.element(handle);
   // The browser routes a click by what was last drawn.
   await nextFrame();
@@ -188,9 +161,11 @@ function deselect() {
 /**
  * Scrolls the nearest container of an element that can move that way. With no
  * element it is the page or, if that cannot, the container in its middle.
- * @param {{handle: number, x: number, y: number}} options
+ * @param {number} handle
+ * @param {number} x
+ * @param {number} y
  */
-function scrollNearest({ handle, x, y }) {
+function scrollNearest(handle, x, y) {
   const page = document.scrollingElement ?? document.documentElement;
   /** @param {Element} el */
   const moves = (el) => {

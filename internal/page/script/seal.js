@@ -19,12 +19,17 @@ const filled = new Set();
  */
 const sealedRows = new WeakSet();
 
+/** Shorter values are too common to know a field by. */
+const MIN_SECRET = 4;
+
+let anySealed = false;
+
 /** @param {EventTarget | undefined} el */
 function isSealed(el) {
-  if (!isField(el)) return false;
+  if (!anySealed || !isField(el)) return false;
   if (el.value === '') sealed.delete(el);
   else if (filled.has(el.value)) sealed.add(el);
-  else if (filled.size && el.maxLength === 1 && climb(el, (e) => sealedRows.has(e))) sealed.add(el);
+  else if (el.value.length === 1 && climb(el, (e) => sealedRows.has(e))) sealed.add(el);
   return sealed.has(el);
 }
 
@@ -57,6 +62,7 @@ function guardSealed(event) {
 
 /** @param {Element} field */
 function seal(field) {
+  anySealed = true;
   sealed.add(field);
   for (const type of ['keydown', 'beforeinput', 'copy', 'cut', 'paste', 'dragstart', 'drop', 'mousedown', 'select']) {
     addEventListener(type, guardSealed, true);
@@ -64,30 +70,46 @@ function seal(field) {
   }
 }
 
+/** A code has at least so many characters. */
+const MIN_CODE = 4;
+
 /**
- * @param {HTMLInputElement} first
- * @param {number} count
- * @returns {HTMLInputElement[]} The one-letter boxes of a code, from first on.
+ * @param {Element} el
+ * @returns {boolean} Whether el looks like a box for one character of a code.
+ *   Some take more, so that a whole code can be pasted.
  */
-function rowOfBoxes(first, count) {
-  for (let row = parentOf(first); row; row = parentOf(row)) {
-    const boxes = /** @type {HTMLInputElement[]} */ (queryAll('input[maxlength="1"]', row).filter(isVisible));
-    const rest = boxes.slice(boxes.indexOf(first));
-    if (rest.length >= count) {
-      sealedRows.add(row);
-      return rest.slice(0, count);
-    }
-  }
-  throw new Refusal('invalid_request', 'the field takes one character, and too few boxes follow it');
+function isBox(el) {
+  if (!(el instanceof HTMLInputElement) || !TEXT_TYPES.has(el.type) || !isVisible(el)) return false;
+  const { width, height } = boxOf(el);
+  return el.maxLength === 1 || width < 2 * height;
+}
+
+/**
+ * @param {Element} box
+ * @returns {Element | null} The nearest element around the row that box is in.
+ */
+function rowOf(box) {
+  if (!isBox(box)) return null;
+  return climb(parentOf(box), (e) => queryAll('input', e).filter(isBox).length >= MIN_CODE);
+}
+
+/** @param {number} handle */
+function codeBoxes(handle) {
+  const el = controlOf(handles.element(handle));
+  const row = rowOf(el);
+  return (row ? queryAll('input', row).filter(isBox).slice(0, 16) : [el]).map((box) => describe(box));
 }
 
 /**
  * Puts a value into a field. The checks and the write are one step, and the
  * write names the element, so no change of focus or document comes between.
- * @param {{handle: number, value: string, origin: string, password: boolean}} options
+ * @param {number} handle
+ * @param {string} value
+ * @param {string} origin
+ * @param {boolean} password
  */
-async function fill({ handle, value, origin, password }) {
-  const first = controlOf(handles.element(handle));
+function fill(handle, value, origin, password) {
+  const el = controlOf(handles.element(handle));
   /**
    * @param {Element} field
    * @returns {asserts field is HTMLInputElement}
@@ -102,72 +124,19 @@ async function fill({ handle, value, origin, password }) {
     }
     if (password && field.type !== 'password') throw new Refusal('secret_not_allowed', 'a password goes only into a password field');
   }
-  check(first);
-  requireVisible(first);
-  requireEnabled(first);
+  check(el);
+  requireVisible(el);
+  requireEnabled(el);
+  if (el.maxLength > 0 && value.length > el.maxLength) throw new Refusal('invalid_request', 'the secret is longer than the field allows');
+  const row = value.length === 1 && rowOf(el);
 
-  const parts = first.maxLength === 1 ? [...value] : [value];
-  const fields = parts.length > 1 ? rowOfBoxes(first, parts.length) : [first];
-  if (first.maxLength > 1 && value.length > first.maxLength) throw new Refusal('invalid_request', 'the secret is longer than the field allows');
-  for (const [i, field] of fields.entries()) {
-    // The page's handlers run here, and some only now make the field writable.
-    field.focus();
-    check(field);
-    if (field.readOnly) throw new Refusal('timeout', 'the field is read-only', true);
-    filled.add(value);
-    field.value = parts[i];
-    seal(field);
-    announceChange(field);
-    // A framework takes in one box before the next one changes.
-    if (fields.length > 1) await nextFrame();
-  }
-}
-
-/**
- * The style attribute of each element that is covered for a picture.
- * @type {Map<HTMLElement, string | null>}
- */
-const covered = new Map();
-
-/** @type {(el: HTMLElement, styles: Record<string, string>) => void} */
-function restyle(el, styles) {
-  if (!covered.has(el)) covered.set(el, attr(el, 'style'));
-  for (const [name, value] of Object.entries(styles)) builtin(el, 'style').setProperty(name, value, 'important');
-}
-
-/**
- * Draws the text of a node as dots, in print too, and a leaf as a black bar.
- * The layout does the covering, so it holds however the page moves or scales.
- * @param {Node} node
- */
-function cover(node) {
-  let el = node instanceof Element ? node : builtin(node, 'parentNode');
-  if (el instanceof ShadowRoot) el = el.host;
-  if (!(el instanceof Element)) return;
-  const target = /** @type {HTMLElement} */ (climb(el, (e) => tagOf(e) === 'select') ?? el);
-  const inner = tagOf(target) === 'select' ? [] : childrenOf(target).filter((child) => child instanceof HTMLElement);
-  for (const child of inner) {
-    const plain = !(child instanceof HTMLSlotElement) && !covered.has(child);
-    if (plain && getComputedStyle(child).getPropertyValue('-webkit-text-security') === 'none') {
-      restyle(child, { '-webkit-text-security': 'none' });
-    }
-  }
-  restyle(target, { '-webkit-text-security': 'disc', transition: 'none' });
-  if (!inner.length) restyle(target, { 'background-color': 'black', filter: 'brightness(0)' });
-}
-
-/** @returns {number} How many sealed fields were not covered yet. */
-function coverSealed() {
-  const bare = queryAll('input, textarea').filter((el) => isSealed(el) && !is(el, '[style*="brightness(0)"]'));
-  bare.forEach(cover);
-  return bare.length;
-}
-
-function uncover() {
-  for (const [el, style] of covered) {
-    // A content security policy allows this, but not setAttribute.
-    builtin(el, 'style').cssText = style ?? '';
-    if (style === null && attr(el, 'style') !== null) Element.prototype.removeAttribute.call(el, 'style');
-  }
-  covered.clear();
+  // The page's handlers run here, and some only now make the field writable.
+  el.focus();
+  check(el);
+  if (el.readOnly) throw new Refusal('timeout', 'the field is read-only', true);
+  if (value.length >= MIN_SECRET) filled.add(value);
+  if (row) sealedRows.add(row);
+  el.value = value;
+  seal(el);
+  announceChange(el);
 }

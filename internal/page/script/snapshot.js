@@ -15,7 +15,7 @@
  */
 
 /** The refs that snapshots have shown. */
-let refs = new Registry();
+const refs = new Registry();
 
 /** What an item costs beside its strings, in characters. */
 const ITEM_COST = 32;
@@ -23,14 +23,17 @@ const ITEM_COST = 32;
 const NAMED_BY_TEXT = words('cell columnheader gridcell rowheader');
 
 /**
- * @param {{next: number, budget: number, root: number}} options The lowest
- *   number for a new ref, the most characters, and the handle to start from.
+ * @param {number} root The handle to start from, or 0.
+ * @param {number} next The lowest number for a new ref.
+ * @param {number} budget The most characters.
  */
-function snapshot({ next, budget, root }) {
+function snapshot(root, next, budget) {
   refs.prune();
   refs.next = Math.max(refs.next, next);
   const active = document.hasFocus() ? focusedElement() : null;
   let partial = false;
+  /** @type {string[]} */
+  const frames = [];
 
   /** @param {string} text */
   const spend = (text) => {
@@ -109,6 +112,7 @@ function snapshot({ next, budget, root }) {
     if (kids.length) item.kids = kids;
     if (role === 'link') item.url = spend(cut(attr(el, 'href') ?? '', MAX_NAME));
     if (role === 'iframe') item.frame = frameIDs.get(el);
+    if (item.frame) frames.push(item.frame);
     if (placeholder && placeholder !== name) item.placeholder = spend(cut(placeholder, MAX_NAME));
     budget -= ITEM_COST;
     items.push(item);
@@ -121,7 +125,7 @@ function snapshot({ next, budget, root }) {
   if (!root && items.length === 1 && items[0].role === 'generic' && items[0].ref === refs.number(start)) {
     items = items[0].kids ?? [];
   }
-  return { items, next: refs.next, left: budget, partial: partial || budget <= 0, title: cut(document.title, MAX_NAME) };
+  return { items, frames, next: refs.next, left: budget, partial: partial || budget <= 0 };
 }
 
 /**

@@ -1,0 +1,40 @@
+package page
+
+import (
+	"context"
+	"slices"
+)
+
+// Fill puts a secret into a one-line field and seals it. With password it must be
+// a password field.
+//
+// The page could navigate or move the focus between the check of el's origin and
+// the typing. So the value goes to el's own document or nowhere, and the script
+// writes it to the element without the keyboard. The page itself can read it.
+func (d *Driver) Fill(ctx context.Context, el *Element, value string, password bool) error {
+	return d.actOn(ctx, el, func(*tab) error {
+		d.update(func() {
+			if d.fills++; !slices.Contains(d.filled, value) {
+				d.filled = append(d.filled, value)
+			}
+		})
+		return el.world.change(ctx, "fill", el.handle, value, el.Origin, password)
+	})
+}
+
+// CodeBoxes returns the row of one-character boxes that el is one of, or el alone
+// if it takes a whole code.
+func (d *Driver) CodeBoxes(ctx context.Context, el *Element) (boxes []*Element, err error) {
+	err = d.actOn(ctx, el, func(*tab) error {
+		found, err := get[[]description](ctx, el.world, "codeBoxes", el.handle)
+		boxes = make([]*Element, len(found))
+		for i := 0; i < len(found) && err == nil; i++ {
+			boxes[i], err = el.world.element(ctx, found[i])
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return boxes, nil
+}

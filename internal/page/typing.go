@@ -1,0 +1,74 @@
+package page
+
+import (
+	"context"
+
+	"github.com/chromedp/cdproto/input"
+)
+
+// Type replaces the text of a field or an editable element. With slowly it
+// presses a key for each character, for pages that listen to keys.
+func (d *Driver) Type(ctx context.Context, el *Element, text string, slowly bool) error {
+	return d.actOn(ctx, el, func(t *tab) error {
+		if el.Sealed {
+			return errSealed
+		}
+		set, err := get[bool](ctx, el.world, "beginTyping", el.handle, text)
+		switch {
+		case err != nil || set:
+			return err
+		case text == "":
+			return t.press(ctx, chord{keyboard()["delete"]})
+		case slowly:
+			return explain(t.typeKeys(ctx, text))
+		}
+		// Unlike a key, this is held back while a navigation is pending.
+		_, err = ask(ctx, t.host, input.InsertText, input.InsertTextParams{Text: text})
+		return unlessOvertaken(err)
+	})
+}
+
+// TypeKeys presses a key for each character of text, wherever the focus is.
+func (d *Driver) TypeKeys(ctx context.Context, text string) error {
+	return d.act(ctx, func(t *tab) error { return t.typeKeys(ctx, text) })
+}
+
+func (t *tab) typeKeys(ctx context.Context, text string) error {
+	for _, r := range text {
+		k, ok := keyNamed(string(r))
+		if !ok {
+			return invalid("no key types the character %U", r)
+		}
+		if err := t.press(ctx, chord{k}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Press presses a key such as "Enter", or a chord such as "Control+a".
+func (d *Driver) Press(ctx context.Context, keys string) error {
+	c, err := parseChord(keys)
+	if err != nil {
+		return err
+	}
+	return d.act(ctx, func(t *tab) error { return t.press(ctx, c) })
+}
+
+func (t *tab) press(ctx context.Context, c chord) error {
+	if len(t.d.secrets()) > 0 && !c.leavesText() {
+		// A secret that the page shows could be pasted into a field and changed by
+		// a letter, after which no mask would know it.
+		if c.usesClipboard() {
+			return errClipboard
+		}
+		focused, err := t.descend(ctx, "byFocus", Point{})
+		if err != nil {
+			return err
+		}
+		if focused.Sealed {
+			return errSealed
+		}
+	}
+	return dispatch(ctx, t, input.DispatchKeyEvent, c.events()...)
+}
