@@ -22,7 +22,7 @@ var scriptFiles embed.FS
 // script defines the global postern, which is dispatch in script/main.js.
 var script = sync.OnceValue(func() string {
 	var b strings.Builder
-	b.WriteString("globalThis.postern ??= (() => {'use strict';\n")
+	b.WriteString("globalThis.postern = (() => {'use strict';\n")
 	names, _ := fs.Glob(scriptFiles, "script/*.js") // the pattern is well formed
 	for _, name := range names {
 		source, _ := scriptFiles.ReadFile(name) // and the files are embedded

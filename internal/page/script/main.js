@@ -1,4 +1,5 @@
-// What the driver can call.
+// What the driver can call. The files are joined in the order of their names, so
+// what is listed here from a later one must be a function declaration.
 
 const methods = {
   aim, arm, beginTyping, byFocus, byPoint, byRef, bySelector, checkDiffers, codeBoxes, corners, coverAll, deselect,

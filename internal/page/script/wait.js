@@ -38,7 +38,9 @@ function changes(what, patience) {
 }
 
 /** Styles, shadow trees and frames change unobserved, hence the short patience. */
-const nextChange = () => changes({ ...CONTENT, attributes: true }, 100);
+function nextChange() {
+  return changes({ ...CONTENT, attributes: true }, 100);
+}
 
 /**
  * Resolves after a frame in which the document did not change, or after ten, and
