@@ -56,18 +56,12 @@ func logsCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	cmd.MarkFlagsMutuallyExclusive("summary", "csv")
 	cmd.MarkFlagsMutuallyExclusive("summary", "follow")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := opt.parseTimes(); err != nil {
 			return usageError(err)
 		}
-		if opt.dir == "" {
-			cfg, err := flags.load()
-			if err != nil {
-				return err
-			}
-			opt.dir = cfg.Audit.Dir
-		} else if _, err := os.Stat(opt.dir); err != nil {
-			return usageError(err)
+		if opt.dir, err = logDir(flags, opt.dir); err != nil {
+			return err
 		}
 		show := listLog
 		if opt.summary {
@@ -85,6 +79,21 @@ func logsCommand() *cobra.Command {
 	}
 	cmd.AddCommand(logsVerifyCommand(flags), logsKeyCommand(flags), logsCheckpointCommand(flags), logsUpkeepCommand(flags))
 	return cmd
+}
+
+// logDir returns the folder that --dir names, or else the config's.
+func logDir(flags *configFlags, named string) (string, error) {
+	if named != "" {
+		if _, err := os.Stat(named); err != nil {
+			return "", usageError(err)
+		}
+		return named, nil
+	}
+	cfg, err := flags.load()
+	if err != nil {
+		return "", err
+	}
+	return cfg.Audit.Dir, nil
 }
 
 func (opt *logsOptions) parseTimes() (err error) {

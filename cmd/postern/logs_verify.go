@@ -86,9 +86,9 @@ func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) err
 		return fmt.Errorf("there is no decision log in %s", opt.dir)
 	}
 	var broken int
-	var records uint64
+	var records, signed uint64
 	for _, r := range report.Chains {
-		if records += r.Records; r.Problem != nil {
+		if records, signed = records+r.Records, signed+r.Signed; r.Problem != nil {
 			broken++
 		}
 		if !opt.json {
@@ -108,7 +108,11 @@ func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) err
 		return fmt.Errorf("the log is not intact: %d of %s failed", broken, chains)
 	}
 	if !opt.json {
-		fmt.Fprintf(cmd.OutOrStdout(), "The log is intact: %s in %s.\n", plural(records, "record"), chains)
+		verdict := "The log is intact:"
+		if signed < records { // anyone can write records that merely follow one another
+			verdict = fmt.Sprintf("The log is intact as far as it is signed: %d of", signed)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s %s in %s.\n", verdict, plural(records, "record"), chains)
 		if !report.RetiredUntil.IsZero() {
 			fmt.Fprintf(cmd.OutOrStdout(), "Retention has deleted records up to %s.\n", report.RetiredUntil.Format(time.RFC3339))
 		}
@@ -169,14 +173,15 @@ func logsKeyCommand(flags *configFlags) *cobra.Command {
 func logsCheckpointCommand(flags *configFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "checkpoint", Short: "Print each chain's latest signed checkpoint, to keep elsewhere", Args: cobra.NoArgs}
 	cmd.Flags().Bool("json", true, "print a line of JSON for each chain, which is the only form")
+	dirFlag := cmd.Flags().String("dir", "", "the log's `FOLDER` (default decisions in the data folder)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := flags.load()
+		dir, err := logDir(flags, *dirFlag)
 		if err != nil {
 			return err
 		}
-		latest, err := audit.Dir(cfg.Audit.Dir).Checkpoints()
+		latest, err := audit.Dir(dir).Checkpoints()
 		if err == nil && len(latest) == 0 {
-			return fmt.Errorf("no record in %s is signed yet", cfg.Audit.Dir)
+			return fmt.Errorf("no record in %s is signed yet", dir)
 		}
 		for _, c := range latest {
 			err = cmp.Or(err, printJSON(cmd.OutOrStdout(), c))

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"postern/internal/scantest"
+)
+
+func TestDoctor(t *testing.T) {
+	signatures := scantest.Signatures(t)
+	scripts(t, "testdata/doctor", func(env *testscript.Env) error {
+		env.Setenv("SIGNATURES", signatures)
+		return nil
+	})
+}
