@@ -44,6 +44,10 @@ type cell struct {
 
 // DevTools returns the pipe that carries the DevTools protocol, as JSON
 // messages that each end in a zero byte. Closing it ends the browser.
+//
+// Chromium opens a dropped link in a new tab, whatever its scheme, and no flag
+// stops it. So whoever sends mouse input must turn on Input.setInterceptDrags
+// first, and check the links of a drag before passing it on.
 func (b *Browser) DevTools() io.ReadWriteCloser { return devtools{b} }
 
 // Listener returns the listener on which all of the browser's traffic arrives,

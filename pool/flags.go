@@ -37,9 +37,6 @@ func (l *launcher) arguments(proxy, profile string) []string {
 		"--remote-debugging-pipe",
 		"--user-data-dir="+profile,
 		"--site-per-process", // the headless shell does not isolate sites unasked
-		// A page can start a drag that carries a file: URL. Dropped on another
-		// site's frame, it would open in a new tab.
-		"--blink-settings=navigateOnDragDrop=false",
 
 		"--disable-quic",
 		"--disable-background-networking",

@@ -19,9 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	protoruntime "github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/cdproto/target"
 
 	"postern/internal/cdp"
 	"postern/internal/fault"
@@ -220,25 +218,6 @@ func TestLeafPin(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		b.Close()
-	}
-}
-
-func TestDroppedLinkOpensNothing(t *testing.T) {
-	ctx := testContext(t)
-	b, tab := acquire(t, newPool(t, Config{}))
-	serve(b, `<script>entered = new Promise(go => ondragenter = go)</script>`)
-	tab.open(t, "http://site.test/")
-	tab.eval(t, "0")
-	link := &input.DragData{Items: []*input.DragDataItem{{MimeType: "text/uri-list", Data: "file:///proc/self/status"}}, DragOperationsMask: 255}
-	for _, step := range []input.DispatchDragEventType{"dragEnter", "dragOver", "drop"} {
-		_, err := cdp.Call(ctx, tab.session, input.DispatchDragEvent, input.DispatchDragEventParams{Type: step, X: 50, Y: 50, Data: link})
-		must(t, err)
-	}
-	tab.eval(t, "entered.then(() => fetch('/')).then(() => 0)") // a new tab would be asked for first
-	all, err := cdp.Call(ctx, tab.conn.Browser(), target.GetTargets, target.GetTargetsParams{})
-	must(t, err)
-	if len(all.TargetInfos) != 1 || all.TargetInfos[0].URL != "http://site.test/" {
-		t.Errorf("%d targets, the first at %s", len(all.TargetInfos), all.TargetInfos[0].URL)
 	}
 }
 

@@ -21,6 +21,7 @@ var guards = map[string]guard{
 	"Fetch.continueRequest":        decoded(continueRequest),
 	"Input.dispatchDragEvent":      decoded(dispatchDragEvent),
 	"Input.dispatchKeyEvent":       decoded(dispatchKeyEvent),
+	"Input.dispatchMouseEvent":     dispatchMouseEvent,
 	"Page.navigate":                decoded(navigate),
 	"Target.attachToTarget":        decoded(attachToTarget),
 	"Target.createBrowserContext":  decoded(createBrowserContext),
@@ -29,6 +30,7 @@ var guards = map[string]guard{
 	"Target.disposeBrowserContext": decoded(disposeBrowserContext),
 	"Target.setAutoAttach":         decoded(setAutoAttach),
 
+	"Input.setInterceptDrags":  ignore, // see dispatchMouseEvent
 	"Page.setDownloadBehavior": ignore,
 	// The browser sees only the gateway's certificates, and the gateway
 	// verifies the origin's whatever the client wants.

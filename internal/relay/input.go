@@ -4,6 +4,8 @@ import (
 	"context"
 	"regexp"
 	"strings"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
 )
 
 // Input that a page does not handle falls through to the browser, which takes it
@@ -31,8 +33,8 @@ type dragItem struct {
 // linkType matches the kinds of dragged item that Chromium reads as a URL.
 var linkType = regexp.MustCompile(`(?i)^\s*(?:text/uri-list|(?:download)?url)`)
 
-// dispatchDragEvent checks links too. The pool's browsers do not open a dropped
-// one, but only by a flag: without it the headless shell opens any scheme.
+// dispatchDragEvent checks links too, since the browser opens a dropped one
+// whatever its scheme.
 func dispatchDragEvent(_ context.Context, c *client, cmd command, p dragParams) error {
 	if len(p.Data.Files) > 0 {
 		return forbid("a drag cannot carry files").WithHint("%s", alternatives["DOM.setFileInputFiles"])
@@ -48,6 +50,17 @@ func dispatchDragEvent(_ context.Context, c *client, cmd command, p dragParams) 
 		}
 	}
 	return c.forward(cmd, p)
+}
+
+// dispatchMouseEvent has drags intercepted first. Otherwise the browser carries
+// out a drag that a page starts, and a file: link in it that is dropped on
+// another site's frame opens in a tab. As it is, the client hears of the drag
+// and can finish it only through dispatchDragEvent.
+func dispatchMouseEvent(_ context.Context, c *client, cmd command) error {
+	intercept := command{ID: new(int64(ownID)), SessionID: cmd.SessionID, Method: "Input.setInterceptDrags"}
+	c.send(intercept, jsonv2.Value(`{"enabled":true}`))
+	c.send(cmd, cmd.Params)
+	return nil
 }
 
 // keyParams leaves out nativeVirtualKeyCode. With it full Chromium runs its own
