@@ -66,7 +66,7 @@ func TestAPI(t *testing.T) {
 			{"bot", "GET", "/v1/sessions/" + s.ID + "/cdp?key=guess", "", fault.NotFound},
 			{"bot", "POST", "/v1/sessions", `{"scoop": "site"}`, fault.InvalidRequest},
 			{"bot", "POST", "/v1/sessions", `{} {}`, fault.InvalidRequest},
-			{"bot", "POST", "/v1/sessions", strings.Repeat(" ", 1<<20+1), fault.InvalidRequest},
+			{"bot", "POST", "/v1/sessions", strings.Repeat(" ", 17<<20), fault.InvalidRequest},
 			{"bot", "POST", "/v1/sessions/" + s.ID + "/actions/click", `{}`, fault.InvalidRequest},
 			{"bot", "POST", "/v1/sessions/" + s.ID + "/actions/fly", `{}`, fault.NotFound},
 			{"bot", "POST", "/mcp?colour=red", "", fault.InvalidRequest},

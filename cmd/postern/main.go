@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(),
+		demoCommand(),
 		readCommand(),
 		runCommand(),
 		mcpCommand(),

@@ -26,5 +26,8 @@ func Embed(ctx context.Context, cfg *config.Config, agent *config.Agent, log *sl
 	agent.TokenSHA256 = config.HashToken(token)
 	cfg.Listen = config.Listen{Proxy: "127.0.0.1:0", API: "127.0.0.1:0"}
 	cfg.Agents = []*config.Agent{agent}
-	return s, token, s.start(ctx, cfg)
+	if err := s.start(ctx, cfg); err != nil {
+		return nil, "", err
+	}
+	return s, token, nil
 }

@@ -65,7 +65,10 @@ type Server struct {
 // Start serves cfg until Shutdown. ctx bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Server, error) {
 	s := &Server{log: log}
-	return s, s.start(ctx, cfg)
+	if err := s.start(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *Server) start(ctx context.Context, cfg *config.Config) error {
