@@ -155,6 +155,25 @@ approvals {
 //   secret = "env:POSTERN_WEBHOOK_SECRET"
 // }
 
+# --- Tasks in plain words ----------------------------------------------------
+
+# An OpenAI-compatible endpoint, such as this, for `execute` and `postern run`.
+// model {
+//   url     = "https://llm.example.com/v1"
+//   name    = "some-model"
+//   api_key = "env:MODEL_KEY"
+//
+//   # Dollars for a million tokens.
+//   input_usd_per_mtok  = 2.5
+//   output_usd_per_mtok = 10
+//
+//   # Limits, such as these.
+//   max_runs     = 2    # at once, for each agent
+//   max_steps    = 30   # in one run
+//   max_cost_usd = 1    # of one run
+//   timeout      = "2m" # one answer of the model
+// }
+
 # --- The server --------------------------------------------------------------
 
 listen {
@@ -182,10 +201,29 @@ policy {
   // dir           = "./policies" # a folder such as this, with Rego to add to the shipped policy
   // timeout       = "2s"         # one evaluation; past it the answer is no
   // allow_network = false        # http.send and other built-ins that reach the network
+
+  # An OPA bundle, such as this one, from either a url or a file.
+  // bundle {
+  //   url      = "https://bundles.example.com/postern.tar.gz"
+  //   file     = "./bundle.tar.gz"
+  //   interval = "30s" # between looks for a new one
+  //   max_mb   = 32
+  //
+  //   # With url: a bearer token, or a username and a password.
+  //   token    = "env:BUNDLE_TOKEN"
+  //   username = "env:BUNDLE_USER"
+  //   password = "env:BUNDLE_PASSWORD"
+  //   ca_file  = "./corp-ca.pem" # beside the system's roots
+  //
+  //   # With a key, only signed bundles are taken.
+  //   public_key_file = "./bundle.pub"
+  //   algorithm       = "RS256" # default: the usual one for the key
+  //   signing_scope   = "postern"
+  // }
 }
 
 decision_log {
-  // segment_mb = 64 # a file of this size is followed by a new one
+  // segment_mb = 64    # a file of this size is followed by a new one
   // stdout     = false # a server prints each record too
 
   # Old files are deleted at an age or past a total size, such as these. The
@@ -196,7 +234,7 @@ decision_log {
   # A service, such as this, that takes OPA's decision log protocol.
   // upload {
   //   url      = "https://logs.example.com/logs"
-  //   token    = "env:LOG_TOKEN"  # sent as a bearer token
+  //   token    = "env:LOG_TOKEN" # sent as a bearer token
   //   ca_file  = "./corp-ca.pem" # beside the system's roots
   //   interval = "5s"
   // }
@@ -276,3 +314,22 @@ limits {
 
   // drain_timeout = "30s" # what is under way gets so long to finish at shutdown
 }
+
+# --- Many replicas -----------------------------------------------------------
+
+# What replicas share, such as this. They also need the ca block, and key_file in store.
+// cluster {
+//   database = "env:POSTERN_DATABASE"    # a PostgreSQL URL
+//   key      = "env:POSTERN_CLUSTER_KEY" # by which replicas know each other
+//   address  = "env:POD_IP"              # where the others reach this one; default port 8082
+//   listen   = "0.0.0.0:8082"            # default: the address
+//
+//   s3 {
+//     endpoint        = "https://s3.example.com"
+//     bucket          = "postern"
+//     region          = "us-east-1"
+//     access_key      = "env:S3_ACCESS_KEY"
+//     secret_key      = "env:S3_SECRET_KEY"
+//     allow_plaintext = false # true allows http beyond loopback
+//   }
+// }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -16,6 +17,7 @@ type decoder struct {
 	dir      string // what relative paths are relative to
 	problems Problems
 	keys     []string // each key that was asked for, as in scope.downloads.max_mb
+	survey   bool     // decode an empty block of every kind, to learn all keys
 }
 
 func (d *decoder) errorf(at hcl.Range, format string, args ...any) {
@@ -40,6 +42,7 @@ type block struct {
 	prefix string    // of its keys, as in "scope.downloads."
 
 	attributes, blocks []string // that were asked for
+	missing            []string // keys that are required and not set
 	problemsBefore     int
 }
 
@@ -47,21 +50,35 @@ type block struct {
 func (b *block) decode(read func(*block)) {
 	b.problemsBefore = len(b.problems)
 	read(b)
-	known := slices.Concat(b.attributes, b.blocks)
 	for name, attr := range b.body.Attributes {
 		if slices.Contains(b.blocks, name) {
 			b.errorf(attr.NameRange, "%s is a block: write %s { … }, with no equals sign", name, name)
 		} else if !slices.Contains(b.attributes, name) {
-			b.errorf(attr.NameRange, "unknown key %q%s", name, suggest(name, known))
+			b.errorf(attr.NameRange, "unknown key %q%s", name, b.advise(name))
 		}
 	}
 	for _, child := range b.body.Blocks {
 		if slices.Contains(b.attributes, child.Type) {
 			b.errorf(child.TypeRange, "%s is not a block: write %s = …", child.Type, child.Type)
 		} else if !slices.Contains(b.blocks, child.Type) {
-			b.errorf(child.TypeRange, "unknown block %q%s", child.Type, suggest(child.Type, known))
+			b.errorf(child.TypeRange, "unknown block %q%s", child.Type, b.advise(child.Type))
 		}
 	}
+	for _, key := range b.missing {
+		b.errorf(b.at, "%s%s is required", b.prefix, key)
+	}
+}
+
+// advise ends a message about an unknown key. A required key that it suggests
+// is not reported as missing too.
+func (b *block) advise(name string) string {
+	known := slices.Concat(b.attributes, b.blocks)
+	meant := nearest(name, known)
+	if homes := homesOf(name); meant == "" && len(homes) > 0 {
+		return "; it belongs " + strings.Join(homes, " or ")
+	}
+	b.missing = slices.DeleteFunc(b.missing, func(key string) bool { return key == meant })
+	return suggest(name, known)
 }
 
 // attribute returns the expression given for key, or nil.
@@ -87,8 +104,8 @@ func (b *block) fail(key, format string, args ...any) {
 // require reports each of keys that is not set.
 func (b *block) require(keys ...string) {
 	for _, key := range keys {
-		if !b.has(key) {
-			b.errorf(b.at, "%s%s is required", b.prefix, key)
+		if !b.has(key) && !slices.Contains(b.missing, key) {
+			b.missing = append(b.missing, key)
 		}
 	}
 }
@@ -96,7 +113,7 @@ func (b *block) require(keys ...string) {
 // validate runs a check of the block as a whole, unless one of its values was
 // bad: the check would only report that again, less clearly.
 func (b *block) validate(check func() error) {
-	if len(b.problems) > b.problemsBefore {
+	if len(b.problems) > b.problemsBefore || len(b.missing) > 0 {
 		return
 	}
 	if err := check(); err != nil {
@@ -106,6 +123,9 @@ func (b *block) validate(check func() error) {
 
 func (b *block) children(kind string) []*hclsyntax.Block {
 	b.blocks, b.keys = append(b.blocks, kind), append(b.keys, b.prefix+kind)
+	if b.survey {
+		return []*hclsyntax.Block{{Type: kind, Labels: []string{kind}, Body: new(hclsyntax.Body)}}
+	}
 	return slices.DeleteFunc(slices.Clone(b.body.Blocks), func(c *hclsyntax.Block) bool { return c.Type != kind })
 }
 

@@ -30,20 +30,44 @@ func (ps Problems) Error() string {
 // suggest ends a message about an unknown name with the known one that was
 // probably meant, or else with all of them.
 func suggest(name string, known []string) string {
-	const maxListed = 20
-	best, bestDistance := "", max(2, len(name)/3)+1
-	for _, k := range known {
-		if d := levenshtein.Distance(strings.ToLower(name), strings.ToLower(k), nil); d < bestDistance {
-			best, bestDistance = k, d
-		}
-	}
-	switch {
-	case best != "":
-		return fmt.Sprintf("; did you mean %q?", best)
+	const maxListed = 24
+	switch meant := nearest(name, known); {
+	case meant != "":
+		return fmt.Sprintf("; did you mean %q?", meant)
 	case len(known) == 0:
 		return "; none is defined"
 	case len(known) > maxListed:
 		return ""
 	}
 	return "; expected one of " + strings.Join(known, ", ")
+}
+
+// nearest returns the known name that name is a slip for, or "".
+func nearest(name string, known []string) (best string) {
+	bestDistance := max(2, len(name)/3) + 1
+	for _, k := range known {
+		if d := levenshtein.Distance(strings.ToLower(name), strings.ToLower(k), nil); d < bestDistance {
+			best, bestDistance = k, d
+		}
+	}
+	return best
+}
+
+// allKeys returns every key that a file can have, as in scope.downloads.max_mb.
+func allKeys() []string {
+	d := &decoder{survey: true}
+	d.parse("", nil)
+	return d.keys
+}
+
+// homesOf says where there are keys of a name.
+func homesOf(name string) (homes []string) {
+	for _, key := range allKeys() {
+		if home, ok := strings.CutSuffix(key, "."+name); ok {
+			homes = append(homes, "in "+home)
+		} else if key == name {
+			homes = append(homes, "at the top level")
+		}
+	}
+	return homes
 }

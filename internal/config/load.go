@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -122,9 +123,18 @@ func readFile(path string) (*Config, error) {
 // no problem.
 func (d *decoder) parse(name string, text []byte) *Config {
 	top := hcl.Range{Filename: name, Start: hcl.InitialPos}
-	if !utf8.Valid(text) {
-		d.errorf(top, "the file is not UTF-8 text; save it with that encoding")
-		return nil
+	at := top
+	for line := range bytes.Lines(text) {
+		switch {
+		case !utf8.Valid(line):
+			d.errorf(at, "the file is not UTF-8 text; save it with that encoding")
+			return nil
+		case bytes.ContainsRune(bytes.TrimRight(line, "\r\n"), '\r'):
+			// An editor shows a new line there, but a comment would run on over it.
+			d.errorf(at, "a line ends in CR alone; save the file with LF or CRLF line ends")
+			return nil
+		}
+		at.Start.Line++
 	}
 	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 	if diags.HasErrors() {
