@@ -36,6 +36,10 @@ func matchDeep(glob, s string) bool {
 	for {
 		i, j := strings.LastIndexByte(tail, '/'), strings.LastIndexByte(s, '/')
 		want, segment := tail[i+1:], s[j+1:]
+		if want == "*" && i >= 0 && j >= 0 { // a pattern has room for a thousand of these
+			tail, s = tail[:i], s[:j]
+			continue
+		}
 		before, after, starred := strings.Cut(want, "*")
 		if i < 0 { // the segment that the ** runs into
 			if !starred {

@@ -90,7 +90,13 @@ func mergeSlashes(path string) string {
 	if !strings.Contains(path, "//") {
 		return path
 	}
-	return string(slices.CompactFunc([]byte(path), func(a, b byte) bool { return a == '/' && b == '/' }))
+	b := make([]byte, 0, len(path))
+	for i := range len(path) {
+		if path[i] != '/' || i == 0 || path[i-1] != '/' {
+			b = append(b, path[i])
+		}
+	}
+	return string(b)
 }
 
 func hasDotSegment(path string) bool {

@@ -111,7 +111,11 @@ func (s *source) loadBundle(b *bundle.Bundle) error {
 		if s.skips(name) {
 			continue
 		}
-		if err := s.addModule(name, m.Raw, m.Parsed.RegoVersion()); err != nil {
+		version, err := b.RegoVersionForFile(m.RelativePath, ast.RegoV1)
+		if err == nil {
+			err = s.addModule(name, m.Raw, version)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -150,10 +150,11 @@ func TestLearnedPatternsAllowTheRefused(t *testing.T) {
 	r := newRecorder(t, newEngine(t, noRules, "a.test"))
 	var asked []*rules.Input
 	for len(asked) < 600 {
-		raw := pick("https://b.test https://b.test:8443 http://c.test wss://b.test http://[::1]:9000")
+		parts := []string{pick("https://b.test https://b.test:8443 http://c.test wss://b.test http://[::1]:9000")}
 		for range 1 + random.IntN(4) {
-			raw += "/" + pick(`a a b c.js / * a*b %2A ..%2F %5C ..;x a;b ${x} "q" é %40 @ %25`)
+			parts = append(parts, pick(`a a b c.js / * a*b %2A ..%2F %5C ..;x a;b ${x} "q" é %40 @ %25`))
 		}
+		raw := strings.Join(parts, "/")
 		if _, err := rules.ParseURL(raw); err == nil {
 			method, kind := pick("GET GET POST"), pick("document image websocket")
 			r.ask(method, raw, kind)
