@@ -38,6 +38,7 @@ type Scope struct {
 type Proxy struct {
 	URL string `json:"url" jsonschema:"Add Basic credentials: a scope's name and the agent's token."`
 	CA  string `json:"ca" jsonschema:"The certificate to trust, as PEM."`
+	Pin string `json:"pin" jsonschema:"In place of the CA, for Chrome's --ignore-certificate-errors-spki-list. Each process has its own."`
 }
 
 func (a *API) infoRoutes() []route {
@@ -79,7 +80,7 @@ func (a *API) proxy(c *call, _ none) (Proxy, error) {
 	if net.ParseIP(u.Hostname()).IsUnspecified() {
 		u.Host = net.JoinHostPort((&url.URL{Host: c.r.Host}).Hostname(), u.Port())
 	}
-	return Proxy{u.String(), string(a.CA.PEM())}, nil
+	return Proxy{u.String(), string(a.CA.PEM()), a.CA.LeafPin()}, nil
 }
 
 func listScopes(c *call, _ none) (out Scopes, _ error) {

@@ -71,6 +71,7 @@ func (s *Server) enforce(cfg *config.Config, engine *rules.Engine) error {
 			s.log.Error("a scope's own port stays closed", "scope", wanted[address], "error", err)
 			continue
 		}
+		s.log.Info("a scope's own port is open", "scope", wanted[address], "address", l.Addr().String())
 		s.ports[address] = &scopePort{wanted[address], link}
 		delete(fresh, address)
 	}
