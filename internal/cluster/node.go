@@ -48,6 +48,7 @@ type Node struct {
 
 	mu       sync.Mutex
 	self     store.Replica
+	server   *http.Server     // for peers; nil before Start
 	peers    map[string]*peer // the live ones that serve, by id
 	beatErr  error
 	beatAt   time.Time // of the last heartbeat that arrived

@@ -89,6 +89,34 @@ func TestADeadOwner(t *testing.T) {
 	wantLost(start(t, c))
 }
 
+func TestDrainLetsACallFinish(t *testing.T) {
+	t.Parallel()
+	c := servertest.NewCluster(t)
+	a, b := start(t, c), must(open(t, t.TempDir(), c.HCL(t)))
+	begun, finish, slow := make(chan struct{}), make(chan struct{}), b.Node.NewID()
+	check(b.Node.Start(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/"+slow {
+			close(begun)
+			<-finish
+		}
+		_, _ = io.WriteString(w, "done")
+	})))
+	reply := make(chan string)
+	go func() { reply <- a.call(slow) }()
+	<-begun
+	var draining sync.WaitGroup
+	draining.Go(func() {
+		check(b.Node.Drain(t.Context()))
+		b.Node.stop()
+	})
+	eventually(t, "new calls are lost", func() bool { return strings.Contains(a.call(b.Node.NewID()), "session_lost") })
+	close(finish)
+	if got := <-reply; got != "done" {
+		t.Errorf("got %s", got)
+	}
+	draining.Wait()
+}
+
 func TestReplicasMustHaveTheSameKeys(t *testing.T) {
 	t.Parallel()
 	c := servertest.NewCluster(t)

@@ -110,11 +110,28 @@ func (n *Node) serve(l net.Listener, api http.Handler) {
 			api.ServeHTTP(w, r)
 		}),
 	}
+	n.mu.Lock()
+	n.server = server
+	n.mu.Unlock()
 	n.workers.Go(func() {
 		<-n.ctx.Done()
 		server.Close()
 	})
 	n.workers.Go(func() {
-		n.report("serving other replicas", server.Serve(tls.NewListener(l, n.transport.TLSClientConfig)))
+		if err := server.Serve(tls.NewListener(l, n.transport.TLSClientConfig)); !errors.Is(err, http.ErrServerClosed) {
+			n.report("serving other replicas", err)
+		}
 	})
+}
+
+// Drain takes no more calls from other replicas, and waits for those under way
+// as [http.Server.Shutdown] does. A server calls it before it ends its sessions.
+func (n *Node) Drain(ctx context.Context) error {
+	n.mu.Lock()
+	server := n.server
+	n.mu.Unlock()
+	if server == nil {
+		return nil
+	}
+	return server.Shutdown(ctx)
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 )
@@ -31,7 +30,7 @@ func Kubernetes(t testing.TB) APIServer {
 	return server
 }
 
-var kubernetes = sync.OnceValues(func() (server APIServer, _ error) {
+var kubernetes = once(func() (server APIServer, _ error) {
 	etcdDir, err := tempDir()
 	dir, err2 := tempDir()
 	ports, err3 := freePorts(3)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -45,7 +44,7 @@ func execSQL(ctx context.Context, address, statement string) error {
 	return err
 }
 
-var postgres = sync.OnceValues(func() (address string, err error) {
+var postgres = once(func() (address string, err error) {
 	initdb, err := exec.LookPath("initdb")
 	if err != nil {
 		debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -43,7 +42,7 @@ func S3(t testing.TB) Bucket {
 	return Bucket{client.EndpointURL().String(), name, region, accessKey, secretKey}
 }
 
-var seaweed = sync.OnceValues(func() (*minio.Client, error) {
+var seaweed = once(func() (*minio.Client, error) {
 	weed, err := exec.LookPath("weed")
 	if err != nil {
 		return nil, fmt.Errorf("these tests need SeaweedFS: %w", err)

@@ -35,7 +35,8 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Stop ends the servers and deletes their data. It is for a TestMain that cannot be [Main].
+// Stop ends the servers and deletes their data. It is for a package whose
+// TestMain cannot be [Main].
 func Stop() {
 	mu.Lock()
 	defer mu.Unlock()
@@ -49,6 +50,21 @@ func atStop(cleanup func()) {
 	mu.Lock()
 	defer mu.Unlock()
 	cleanups = append(cleanups, cleanup)
+}
+
+// once is [sync.OnceValues] until the next Stop.
+func once[T any](start func() (T, error)) func() (T, error) {
+	var get func() (T, error)
+	return func() (T, error) {
+		mu.Lock()
+		if get == nil {
+			get = sync.OnceValues(start)
+			cleanups = append(cleanups, func() { get = nil })
+		}
+		started := get
+		mu.Unlock()
+		return started()
+	}
 }
 
 func tempDir() (string, error) {
