@@ -10,8 +10,11 @@ import (
 	"postern/scan"
 )
 
+// pieceBytes is the most of a body that is relayed at once.
+const pieceBytes = 32 << 10
+
 type buffers struct {
-	data [32 << 10]byte
+	data [pieceBytes]byte
 	head [scan.SniffLen]byte
 }
 

@@ -41,7 +41,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{stallConn: stallConn{raw, l.g.limits.StallTimeout}, via: l}
+		c := &conn{gatherConn: gatherConn{Conn: stallConn{raw, l.g.limits.StallTimeout}}, raw: raw, via: l}
 		open := l.open.Add(1)
 		l.g.conns.add(c)
 		// A connection past the quota is told so in answer to its first request.
@@ -68,7 +68,8 @@ func (c stallConn) Write(p []byte) (int, error) {
 
 // A conn is a client's connection, from accept to close.
 type conn struct {
-	stallConn
+	gatherConn
+	raw    net.Conn
 	via    *listener
 	tunnel atomic.Pointer[tunnel]        // set once it carries one
 	last   atomic.Pointer[rules.Request] // the last request that was allowed
@@ -115,7 +116,7 @@ func (c *conn) Close() error {
 // CloseWrite lets net/http end a reply ahead of the reset that an unread
 // request body would cause.
 func (c *conn) CloseWrite() error {
-	if w, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+	if w, ok := c.raw.(interface{ CloseWrite() error }); ok {
 		return w.CloseWrite()
 	}
 	return nil
@@ -123,7 +124,7 @@ func (c *conn) CloseWrite() error {
 
 // reset closes c so that the client sees an error and not an end.
 func (c *conn) reset() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+	if tcp, ok := c.raw.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if it is closed already
 	}
 	c.Close()

@@ -66,19 +66,30 @@ func (x *exchange) relay(rep *reply) error {
 }
 
 // write sends a piece of the body, and flushes it if more is to come.
-func (x *exchange) write(control *http.ResponseController, piece []byte, more bool) error {
-	// A stalled HTTP/2 stream does not stall its connection, so it needs a
-	// deadline of its own, which must not run while the origin is silent. The
-	// calls fail only on a closed stream, and then so does the write.
-	const unblockedBytes = 4 << 10 // net/http buffers this much
-	if x.r.ProtoMajor == 2 && (more || len(piece) > unblockedBytes) {
-		_ = control.SetWriteDeadline(time.Now().Add(x.g.limits.StallTimeout))
-		defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // see above
+func (x *exchange) write(control *http.ResponseController, piece []byte, more bool) (err error) {
+	send := func() error {
+		n, err := x.w.Write(piece)
+		x.g.stats.bytesIn.Add(uint64(n))
+		if err == nil && more {
+			err = control.Flush()
+		}
+		return err
 	}
-	n, err := x.w.Write(piece)
-	x.g.stats.bytesIn.Add(uint64(n))
-	if err == nil && more {
-		err = control.Flush()
+	const bufferedBytes = 4 << 10 // net/http takes this much without writing
+	switch large := len(piece) > bufferedBytes; {
+	case x.r.ProtoMajor == 1 && large:
+		if err = x.conn.gather(send); err != nil {
+			x.conn.reset() // net/http has not seen the failure, and would write on
+		}
+	case x.r.ProtoMajor == 2 && (more || large):
+		// A stalled HTTP/2 stream does not stall its connection, so it needs a
+		// deadline of its own, which must not run while the origin is silent. The
+		// calls fail only on a closed stream, and then so does the write.
+		_ = control.SetWriteDeadline(time.Now().Add(x.g.limits.StallTimeout))
+		err = send()
+		_ = control.SetWriteDeadline(time.Time{})
+	default:
+		err = send()
 	}
 	if err != nil {
 		x.cancel(context.Canceled) // the client left
