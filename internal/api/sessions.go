@@ -88,7 +88,7 @@ func (a *API) closeSession(c *call, _ none) (none, error) {
 	case c.agent != nil:
 		s.Close()
 	case c.user.Has(config.Admin) || c.user.Name == s.Info().User:
-		s.End("user " + c.user.Name + " stopped it")
+		s.Stop(c.user.Name)
 	default:
 		err = fault.New(fault.Forbidden, "only its own user or an admin may stop a session")
 	}

@@ -1,10 +1,114 @@
 package config
 
-import "postern/vault"
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"slices"
+	"time"
+
+	"postern/vault"
+)
+
+const (
+	defaultSignInLifetime = 12 * time.Hour
+	defaultHistoryDays    = 30
+)
 
 // Console is what the console block says.
-type Console struct{}
+type Console struct {
+	SignInLifetime time.Duration
+	KeepSessions   time.Duration // ended ones
+	StepPictures   bool
+	OIDC           *OIDC // nil if there is none
+}
 
-func (c *Config) decodeConsole(*block) {}
+// OIDC is an identity provider with which people sign in to the console.
+type OIDC struct {
+	Issuer       string
+	ClientID     string
+	ClientSecret vault.Ref // zero for a public client
+	Scopes       []string  // besides openid
+	UserClaim    string
+	GroupsClaim  string
+	Groups       map[Role][]string // whose members have each role
+	Roots        *x509.CertPool    // nil for the system's
+}
 
-func (Console) refs() []vault.Ref { return nil }
+func (c *Config) decodeConsole(b *block) {
+	c.Console = Console{
+		SignInLifetime: b.duration("sign_in_lifetime", defaultSignInLifetime),
+		KeepSessions:   time.Duration(b.between("keep_sessions_days", 1, 3650, defaultHistoryDays)) * 24 * time.Hour,
+		StepPictures:   b.flag("step_pictures") || !b.has("step_pictures"),
+	}
+	b.optional("oidc", c.decodeOIDC)
+}
+
+func (c *Config) decodeOIDC(b *block) {
+	b.require("issuer", "client_id")
+	o := &OIDC{
+		Issuer:       value(b, "issuer", parseIssuer),
+		ClientID:     value(b, "client_id", parseNonEmpty),
+		ClientSecret: value(b, "client_secret", c.parseRef),
+		Scopes:       list(b, "scopes", parseNonEmpty),
+		UserClaim:    cmp.Or(value(b, "user_claim", parseNonEmpty), "email"),
+		GroupsClaim:  cmp.Or(value(b, "groups_claim", parseNonEmpty), "groups"),
+		Groups:       map[Role][]string{},
+		Roots:        value(b, "ca_file", b.parseRoots),
+	}
+	if !b.has("scopes") {
+		o.Scopes = []string{"email", "profile"}
+	}
+	for _, role := range roles {
+		o.Groups[role] = list(b, string(role)+"_groups", parseNonEmpty)
+	}
+	c.Console.OIDC = o
+}
+
+var roles = []Role{Approver, Auditor, Admin}
+
+// parseIssuer keeps s as it is written, since a token's issuer must equal it.
+func parseIssuer(s string) (string, error) {
+	if _, err := parsePublicURL(s); err != nil {
+		return "", err
+	}
+	if inTheClear(s) {
+		return "", errors.New("anyone on the way could sign in as anyone; use https")
+	}
+	return s, nil
+}
+
+func parseNonEmpty(s string) (string, error) {
+	if s == "" {
+		return "", errors.New("it cannot be empty")
+	}
+	return s, nil
+}
+
+// Vouched returns the user whom the identity provider has named, with the roles
+// of their user block and of their groups. It reports false for someone who has
+// neither.
+func (c *Config) Vouched(name string, groups []string) (*User, bool) {
+	if _, err := parseName(name); err != nil || c.Console.OIDC == nil {
+		return nil, false
+	}
+	own, listed := c.User(name)
+	u := &User{Name: name}
+	for _, role := range roles {
+		member := slices.ContainsFunc(c.Console.OIDC.Groups[role], func(g string) bool { return slices.Contains(groups, g) })
+		if member || listed && slices.Contains(own.Roles, role) {
+			u.Roles = append(u.Roles, role)
+		}
+	}
+	if !listed && len(u.Roles) == 0 {
+		return nil, false
+	}
+	return u, true
+}
+
+func (c Console) refs() []vault.Ref {
+	if c.OIDC == nil {
+		return nil
+	}
+	return []vault.Ref{c.OIDC.ClientSecret}
+}

@@ -89,7 +89,7 @@ func (c *Config) decodeUser(name string, b *block, tokens tokenOwners) {
 		TokenSHA256: tokens.decode(b, `user "`+name+`"`),
 		Roles:       list(b, "roles", oneOf("role", Approver, Auditor, Admin)),
 	}
-	if len(u.Roles) > 0 {
+	if len(u.Roles) > 0 && c.Console.OIDC == nil {
 		b.require("token_sha256")
 	}
 	c.Users = append(c.Users, u)

@@ -101,7 +101,7 @@ func (s *Server) openSessions(_ context.Context, cfg *config.Config) (err error)
 			Timeout: func() time.Duration { return s.config().ApprovalTimeout },
 			Record:  s.record, Announce: s.announce, NewID: s.backend.Node.NewID,
 		}),
-		Tasks: s.taskRunner(cfg.Model), Logins: s.openLogins(),
+		Tasks: s.taskRunner(cfg.Model), Logins: s.openLogins(), History: s.backend.Store,
 	}
 	browsers := cfg.Pool
 	browsers.LeafPin, browsers.Logger = s.ca.LeafPin(), s.log

@@ -88,7 +88,13 @@ func (c *call) timeout() time.Duration {
 }
 
 func (c *call) run(ctx context.Context) (err error) {
-	defer func(began time.Time) { c.noteStep(began, err) }(time.Now())
+	done, err := c.awaitControl(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	step := c.beginStep(c.action.Name, "")
+	defer func() { c.endStep(step, err) }()
 	if c.action.Name == closeName { // which no policy refuses, and needs no browser
 		c.closes, c.reply = true, Reply{Closed: true, BlockedRequests: []Request{}}
 		return nil

@@ -19,6 +19,7 @@ import (
 	"postern/internal/config"
 	"postern/internal/fault"
 	"postern/internal/gallery"
+	"postern/internal/history"
 	"postern/internal/task"
 	"postern/pool"
 	"postern/rules"
@@ -41,7 +42,7 @@ type Services struct {
 	Directory  Directory
 	Tasks      *task.Runner // nil without a model
 	Logins     Logins
-	History    History
+	History    history.Archive
 
 	Record  func(*rules.Input) error // puts an event in the decision log
 	NewID   func() string

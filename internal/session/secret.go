@@ -29,6 +29,9 @@ func (s *Session) beginScript() *fault.Error {
 		return fault.New(fault.SecretNotAllowed, "this session has had a secret, so it runs no scripts and takes no CDP client").
 			WithHint("use the other actions, or a new session")
 	}
+	if s.control.by != "" {
+		return fault.New(fault.Forbidden, "a person has taken over the browser, so it runs no scripts and takes no CDP client for now")
+	}
 	s.exposure.scripted = true
 	return nil
 }
@@ -110,7 +113,7 @@ func (c *call) fill(ctx context.Context, el *page.Element, secret *vault.Secret,
 	case password && el.InputType != "password":
 		return c.m.Gateway.Refuse(in, fault.New(fault.SecretNotAllowed, "a password goes only into a password field"))
 	}
-	if _, err := c.m.Gateway.Decide(ctx, in); err != nil {
+	if err := c.judgeSecret(ctx, secret, in); err != nil {
 		return err
 	}
 	if !secret.Scripted {
@@ -122,7 +125,7 @@ func (c *call) fill(ctx context.Context, el *page.Element, secret *vault.Secret,
 	if err != nil {
 		return err
 	}
-	c.update(func() { c.login.tied = c.login.tied || len(secret.Refs()) > 0 }) // a saved login has none
+	c.update(func() { c.login.tied = c.login.tied || !isSavedLogin(secret) })
 	if password && secret.Mode == vault.ModeStandIn {
 		standIn, err := c.wire.StandIn(secret, value, vault.Input{MinLen: el.MinLength, MaxLen: el.MaxLength, Name: el.FieldName, Charset: el.Charset})
 		if err != nil {

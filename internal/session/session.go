@@ -53,7 +53,10 @@ type Session struct {
 	held      held
 	exposure  exposure
 	login     loginState
-	history   history
+	steps     steps
+	control   control
+
+	frame frame
 }
 
 func (m *Manager) newSession(agent *config.Agent, scope *config.Scope, opts Options) *Session {

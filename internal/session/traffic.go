@@ -36,6 +36,8 @@ type traffic struct {
 	recent  []entry // oldest first
 	blocked []Request
 	omitted int // refusals that did not fit in blocked
+
+	refusals int // of all so far
 }
 
 type entry struct {
@@ -67,7 +69,9 @@ func (t *traffic) add(e gateway.Event) {
 		r.Code, r.Message, r.Hint = e.Err.Code, clip(e.Err.Message, maxShownURL), clip(e.Err.Hint, maxShownURL)
 		t.recent = slices.DeleteFunc(t.recent, func(old entry) bool { return old.id == e.ID }) // a reply that was cut
 	}
-	t.count++
+	if t.count++; r.refused() {
+		t.refusals++
+	}
 	t.recent = append(t.recent[max(0, len(t.recent)+1-maxRecent):], entry{r, t.count, e.ID, e.Navigation, e.Err})
 	switch {
 	case !r.refused():
