@@ -421,3 +421,20 @@ func TestLoginIsConfirmedLikeAnySubmit(t *testing.T) {
 		})
 	}
 }
+
+func TestLoginTellsARefusalFromAWrongPassword(t *testing.T) {
+	r := startLogins(t, &signintest.Site{}, "", "")
+	r.Stop()
+	r.HCL += "\n" + `policy { dir = "./policy" }`
+	r.Files = map[string]string{"policy/team.rego": "package postern\n\ndeny contains \"no\" if input.request.path == \"/session\"\n"}
+	r.WriteConfig()
+	r.Start()
+	r.save(login.Read)
+	r.open().Fails(fault.PolicyDenied, "login", `{"name": "shop"}`)
+	r.wantSeen("GET /login", 1)
+	r.wantSeen("POST /session", 0)
+	var l login.Login
+	if r.Admin.Do("GET", "/v1/logins/shop", "", &l); l.Status != login.Ready {
+		t.Errorf("the login is %s", l.Status)
+	}
+}

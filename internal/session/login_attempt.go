@@ -48,6 +48,9 @@ func (c *call) runAttempt(ctx context.Context, t *attempt) error {
 	if outcome == signin.NeedsVerification && t.codes > codes && t.asksForCodes() {
 		outcome, err = t.flow.Run(ctx) // the site refused the person's code, so ask for another
 	}
+	if refusal := t.refusal(); refusal != nil && !outcome.Succeeded() && !outcome.Waiting() {
+		outcome, err = "", refusal
+	}
 	switch {
 	case fault.Is(context.Cause(ctx), fault.ConfirmationRequired):
 		return context.Cause(ctx) // it goes on once a person has let the request pass
@@ -79,6 +82,19 @@ func (c *call) runAttempt(ctx context.Context, t *attempt) error {
 	}
 	c.reply.Login.coolDown(wait)
 	return coolErr
+}
+
+// refusal returns why the gateway stopped the form, or the page after it. That
+// looks like the site's own refusal, and says nothing about the password.
+func (t *attempt) refusal() *fault.Error {
+	c := t.call
+	for _, e := range locked(c.Session, func() []entry { return c.traffic.since(c.began) }) {
+		u, err := rules.ParseURL(e.URL)
+		if t.begun && e.err != nil && err == nil && (e.navigation && e.ResourceType == "document" || e.writes() && t.secret.Allows(u.Origin())) {
+			return e.err
+		}
+	}
+	return nil
 }
 
 // asksForCodes reports whether codes come from the person.

@@ -113,7 +113,7 @@ func (c *call) fill(ctx context.Context, el *page.Element, secret *vault.Secret,
 	case password && el.InputType != "password":
 		return c.m.Gateway.Refuse(in, fault.New(fault.SecretNotAllowed, "a password goes only into a password field"))
 	}
-	if err := c.judgeSecret(ctx, secret, in); err != nil {
+	if _, err := c.m.Gateway.Decide(ctx, in); err != nil {
 		return err
 	}
 	if !secret.Scripted {
@@ -125,7 +125,7 @@ func (c *call) fill(ctx context.Context, el *page.Element, secret *vault.Secret,
 	if err != nil {
 		return err
 	}
-	c.update(func() { c.login.tied = c.login.tied || !isSavedLogin(secret) })
+	c.update(func() { c.login.tied = c.login.tied || len(secret.Refs()) > 0 }) // a saved login has none
 	if password && secret.Mode == vault.ModeStandIn {
 		standIn, err := c.wire.StandIn(secret, value, vault.Input{MinLen: el.MinLength, MaxLen: el.MaxLength, Name: el.FieldName, Charset: el.Charset})
 		if err != nil {
