@@ -20,7 +20,7 @@ const controls = `<title>Controls</title><body style="margin:0">
 <select aria-label="Size"><option>Small<option value="l">Large</select>
 <button onclick="say('clicked')" onmouseenter="say('hovered')">Press</button>
 <button onclick="say('answer ' + prompt('Name?'))">Ask</button>
-<button onclick="setTimeout(() => say('late'), 300); console.error('went wrong')">Later</button>
+<button onclick="setTimeout(() => say('overdue'), 300); console.error('went wrong')">Later</button>
 <a href="/next">Next</a> <a href="/next" target="_blank">Popup</a>
 <div id="from" draggable="true">From</div><div id="to" ondragover="event.preventDefault()" ondrop="say('dropped')">To</div>
 <div id="box" style="height:50px;overflow:auto" onscroll="say('scrolled')"><div style="height:900px">Long</div></div>
@@ -64,7 +64,7 @@ func TestActions(t *testing.T) {
 		s.Fails(fault.DialogOpen, "click", `{"target": "#first"}`)
 		rig.WantText(t, s.Do("handle_dialog", `{"accept": true, "promptText": "Ada"}`).Snapshot, "answer Ada")
 		rig.WantText(t, strings.Join(s.Do("click", `{"target": %s}`, ref(`button "Later"`)).ConsoleErrors, " "), "went wrong")
-		rig.WantText(t, s.Do("wait_for", `{"text": "late"}`).Snapshot, "late")
+		rig.WantText(t, s.Do("wait_for", `{"text": "overdue"}`).Snapshot, "overdue")
 		rig.WantText(t, s.Do("console_messages", "").Text, "went wrong")
 		rig.WantText(t, s.Fails(fault.ElementCovered, "click", `{"target": "#under", "timeout_ms": 3000}`).Message, "Cookies")
 		s.Fails(fault.Timeout, "wait_for", `{"text": "never", "timeout_ms": 100}`)

@@ -94,6 +94,9 @@ func (sh shop) spy(t *testing.T, path string) spy {
 func (s spy) try(action, arguments string, args ...any) *session.Reply {
 	s.t.Helper()
 	reply, err := s.Try(action, arguments, args...)
+	if fault.Is(err, fault.Internal) {
+		s.t.Errorf("%s %s: %v", action, arguments, err)
+	}
 	if err != nil {
 		text, _ := json.Marshal(err)
 		wantNoSecret(s.t, "the error of "+action, string(text))
@@ -162,8 +165,8 @@ func TestOnlyTheOriginGetsThePassword(t *testing.T) {
 		echo := s.Do("evaluate", `{"function": "() => [...document.body.innerHTML].join(' ')"}`).Result
 		wantNoSecret(t, "the page that echoes", strings.ReplaceAll(string(echo), " ", ""))
 	})
-	if len(sh.Decisions("stage=secret")) != 6 {
-		t.Errorf("want 6 uses on record, got %d", len(sh.Decisions("stage=secret")))
+	if uses := len(sh.Decisions("stage=secret")); uses != 8 {
+		t.Errorf("six fills and two swaps left %d records", uses)
 	}
 	wantNoSecret(t, "the data folder or the log", sh.Stored())
 }

@@ -96,8 +96,8 @@ func (a *API) handle(rt route) http.Handler {
 // explain returns what a client may know of err, and tells the operator the rest.
 func (a *API) explain(r *http.Request, err error) *fault.Error {
 	e := fault.From(err)
-	if e.Code.Status() >= http.StatusInternalServerError && e.Unwrap() != nil && r.Context().Err() == nil {
-		a.log.Error("a call failed", "route", r.Pattern, "code", e.Code, "error", e.Unwrap())
+	if e.Code == fault.Internal && r.Context().Err() == nil {
+		a.log.Error("a call failed", "route", r.Pattern, "error", e.Unwrap())
 	}
 	return e
 }
