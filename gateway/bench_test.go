@@ -47,7 +47,8 @@ func load(b *testing.B, r *rig, o *origin, clients int, reconnect bool) {
 					check(c.SetDeadline(time.Time{}))
 				}
 				c.printf("GET /item/%d HTTP/1.1\r\nHost: %s\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n", n, o.hostPort())
-				resp := must(http.ReadResponse(c.in, nil))
+				resp, err := http.ReadResponse(c.in, nil)
+				check(err)
 				must(io.Copy(io.Discard, resp.Body))
 				resp.Body.Close()
 				equal(b, "status", resp.StatusCode, http.StatusOK)

@@ -133,6 +133,6 @@ func TestBadCertificateIsNamed(t *testing.T) {
 	}
 	r.get(newOrigin(t, http1, hello).url("/")).wantOK(t, page)
 
-	clear := newOrigin(t, plain, hello)
-	contains(t, "message", r.refused(t, r.get("https://"+clear.hostPort()), fault.UpstreamError).Message, "does not speak TLS")
+	unsecured := newOrigin(t, plain, hello)
+	contains(t, "message", r.refused(t, r.get("https://"+unsecured.hostPort()), fault.UpstreamError).Message, "does not speak TLS")
 }

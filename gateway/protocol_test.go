@@ -129,14 +129,14 @@ func TestBothWaysAtOnce(t *testing.T) {
 		}
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
 	}
-	secure, clear := newOrigin(t, http2, echo), newOrigin(t, plain, echo)
+	secure, unsecured := newOrigin(t, http2, echo), newOrigin(t, plain, echo)
 	var h2c http.Protocols
 	h2c.SetUnencryptedHTTP2(true)
 	overTunnel := &http.Client{Timeout: patience, Transport: &http.Transport{
 		Protocols:   &h2c,
 		DialContext: func(_ context.Context, _, target string) (net.Conn, error) { return r.tunnel(target, "").Conn, nil },
 	}}
-	for o, c := range map[*origin]*http.Client{secure: r.client(true), clear: overTunnel} {
+	for o, c := range map[*origin]*http.Client{secure: r.client(true), unsecured: overTunnel} {
 		body, sender := io.Pipe()
 		got := open(t, c, request("POST", o.url("/"), body, "Content-Type", "application/grpc", "Te", "trailers"))
 		for _, message := range []string{"\x00\x00\x00\x00\x01a", "\x00\x00\x00\x00\x08%PDF-1.4"} {
@@ -313,7 +313,7 @@ func socketOrigin(t testing.TB, w way, answer func(*http.Request, string) string
 		if err != nil {
 			return
 		}
-		defer c.CloseNow()
+		defer c.CloseNow() //nolint:errcheck // it may be closed already
 		c.SetReadLimit(-1)
 		for err == nil {
 			var message []byte

@@ -205,7 +205,7 @@ func (r *rig) tunnel(target, sni string) rawConn {
 
 func (c rawConn) printf(format string, args ...any) { must(fmt.Fprintf(c, format, args...)) }
 
-func (c rawConn) reply() reply { return read(http.ReadResponse(c.in, nil)) } //nolint:bodyclose // read closes it
+func (c rawConn) reply() reply { return read(http.ReadResponse(c.in, nil)) }
 
 // wantClosed fails unless the gateway closes c.
 func (c rawConn) wantClosed(t testing.TB) {

@@ -230,9 +230,9 @@ func TestHeaderSecret(t *testing.T) {
 		}
 		serve("["+req.Header.Get("Authorization")+"]", "Content-Type", "text/html")(w, req)
 	}
-	o, clear, other := newOrigin(t, http2, handler), newOrigin(t, plain, handler), newOrigin(t, http1, handler)
+	o, unsecured, other := newOrigin(t, http2, handler), newOrigin(t, plain, handler), newOrigin(t, http1, handler)
 	impostor := newOriginWith(t, http1, certify(caTemplate, nil), handler)
-	change, file := withHeaderSecret(t, o, clear, impostor)
+	change, file := withHeaderSecret(t, o, unsecured, impostor)
 	r := newRig(t, change)
 
 	r.get(o.url("/"), "Authorization", "the agent's own").wantOK(t, "[Bearer redacted]")
@@ -240,7 +240,7 @@ func TestHeaderSecret(t *testing.T) {
 	c.CheckRedirect = nil
 	send(c, request("GET", o.url("/?to="+other.url("/")), nil)).wantOK(t, "[]")
 	r.get(o.at("cdn.test", "/")).wantOK(t, "[]")
-	r.get(clear.url("/")).wantOK(t, "[]")
+	r.get(unsecured.url("/")).wantOK(t, "[]")
 	r.refused(t, r.get(impostor.url("/")), fault.UpstreamError)
 	b, _, _ := r.browser()
 	b.get(o.url("/")).wantOK(t, "[]")
@@ -255,12 +255,12 @@ func TestHeaderSecret(t *testing.T) {
 
 func TestHeaderSecretIsScrubbedWhereItWasNotAdded(t *testing.T) {
 	history := serve("the last request had "+apiKey, "Content-Type", "text/html")
-	o, clear := newOrigin(t, http1, history), newOrigin(t, plain, history)
-	change, _ := withHeaderSecret(t, o, clear)
+	o, unsecured := newOrigin(t, http1, history), newOrigin(t, plain, history)
+	change, _ := withHeaderSecret(t, o, unsecured)
 	r := newRig(t, change)
 	b, _, _ := r.browser()
 	b.get(o.url("/")).wantOK(t, "the last request had redacted")
-	r.get(clear.url("/")).wantOK(t, "the last request had redacted")
+	r.get(unsecured.url("/")).wantOK(t, "the last request had redacted")
 }
 
 func TestHeaderSecretOnAWebSocket(t *testing.T) {

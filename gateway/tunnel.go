@@ -178,7 +178,7 @@ func (c *replayConn) await(l Limits) error {
 // speaksHTTP reports whether the first line is a request line or the HTTP/2
 // preface. A line too long for us is left for the server to refuse.
 func (c *replayConn) speaksHTTP(maxLine int) bool {
-	for i := 0; i < maxLine; i++ {
+	for i := range maxLine {
 		if i == len(c.unread) && c.readAhead() != nil {
 			return false
 		}

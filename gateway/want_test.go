@@ -40,7 +40,7 @@ func addHeaders(h http.Header, pairs []string) {
 	}
 }
 
-func send(c *http.Client, req *http.Request) reply { return read(c.Do(req)) } //nolint:bodyclose // read closes it
+func send(c *http.Client, req *http.Request) reply { return read(c.Do(req)) }
 
 func read(resp *http.Response, err error) reply {
 	if err != nil {
@@ -91,7 +91,7 @@ func (r reply) wantOK(t testing.TB, body string) reply {
 }
 
 // wantRefusal fails unless r is the gateway's own refusal, in its full form.
-func (r reply) wantRefusal(t testing.TB, code fault.Code) *fault.Error {
+func (r reply) wantRefusal(t testing.TB, code fault.Code) fault.Error {
 	t.Helper()
 	status := code.Status()
 	if code == fault.Unauthorized {
@@ -102,7 +102,7 @@ func (r reply) wantRefusal(t testing.TB, code fault.Code) *fault.Error {
 		t.Fatalf("got %d %.300q, %v; want %d %s", r.status, r.body, r.err, status, code)
 	}
 	contains(t, "Proxy-Status", r.header.Get("Proxy-Status"), `details="`+string(code)+`"`)
-	return got.Error
+	return *got.Error
 }
 
 // wantCut fails unless the client saw an error that was not its own time-out.
@@ -115,7 +115,7 @@ func (r reply) wantCut(t testing.TB) reply {
 }
 
 // refused is wantRefusal for one that must be on record.
-func (r *rig) refused(t testing.TB, got reply, code fault.Code) *fault.Error {
+func (r *rig) refused(t testing.TB, got reply, code fault.Code) fault.Error {
 	t.Helper()
 	e := got.wantRefusal(t, code)
 	if !slices.ContainsFunc(r.log.all(), func(rec record) bool { return rec.id == e.DecisionID && !rec.Allow && rec.Code == code }) {

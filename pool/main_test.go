@@ -122,12 +122,12 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func wantFault(t testing.TB, err error, code fault.Code, text string) *fault.Error {
+func wantFault(t testing.TB, err error, code fault.Code, text string) fault.Error {
 	t.Helper()
 	if !fault.Is(err, code) || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got %v (cause: %v), want %s with %q", err, errors.Unwrap(err), code, text)
 	}
-	return fault.From(err)
+	return *fault.From(err)
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {

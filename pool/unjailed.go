@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -110,8 +111,8 @@ type undoList []func()
 func (u *undoList) add(f func()) { *u = append(*u, f) }
 
 func (u *undoList) run() {
-	for i := len(*u) - 1; i >= 0; i-- {
-		(*u)[i]()
+	for _, undo := range slices.Backward(*u) {
+		undo()
 	}
 }
 

@@ -213,10 +213,11 @@ func TestReaderAgreesWithSlowVersion(t *testing.T) {
 	alphabet := strings.Split(`aaa%25&\ +?`, "")
 	hits := 0
 	for range 40 {
-		var value string
+		var characters []string
 		for range 4 + random.IntN(3) {
-			value += pick(alphabet)
+			characters = append(characters, pick(alphabet))
 		}
+		value := strings.Join(characters, "")
 		scrubber, patterns := NewScrubber(NewValue(value)), slowPatterns(value)
 		for range 10 {
 			var text string

@@ -157,7 +157,7 @@ func TestDownloadsStayOurs(t *testing.T) {
 		save(p, tab, "in context "+browserContext)
 		p.event("Browser.downloadWillBegin")
 	}
-	p.socket.CloseNow()
+	p.must(p.socket.CloseNow())
 	r.must(receive(r, r.ended))
 
 	p = r.connect()

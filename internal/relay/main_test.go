@@ -118,7 +118,7 @@ func (r *rig) connect() *peer {
 	socket, _, err := websocket.Dial(r.ctx, r.url, nil) //nolint:bodyclose // the library closes it
 	r.must(err)
 	socket.SetReadLimit(-1)
-	r.Cleanup(func() { socket.CloseNow() })
+	r.Cleanup(func() { _ = socket.CloseNow() })
 	return &peer{rig: r, socket: socket}
 }
 

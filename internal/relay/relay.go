@@ -71,7 +71,7 @@ func Serve(w http.ResponseWriter, r *http.Request, conn *cdp.Conn, opts Options)
 	if err != nil {
 		return err
 	}
-	defer socket.CloseNow()
+	defer socket.CloseNow() //nolint:errcheck // it may be closed already
 	socket.SetReadLimit(cdp.MaxMessage)
 
 	c := &client{Options: opts, socket: socket, conn: conn, claim: claim, contexts: map[proto.BrowserContextID]struct{}{}}
