@@ -51,7 +51,8 @@ func (d *Driver) Console() (messages []ConsoleMessage, dropped int) {
 	return slices.Concat(c.ring[oldest:], c.ring[:oldest]), c.count - len(c.ring)
 }
 
-func (d *Driver) followConsole(h *host, events cdp.Mux) {
+func (h *host) followConsole(all cdp.Mux) {
+	d, events := h.tab.d, cdp.Mux{}
 	// Nobody waits for these, so a flood wakes nobody.
 	add := func(kind, text, url string, line int64) {
 		d.mu.Lock()
@@ -86,6 +87,13 @@ func (d *Driver) followConsole(h *host, events cdp.Mux) {
 			add(string(e.Entry.Level), e.Entry.Text, e.Entry.URL, 0)
 		}
 	})
+	for method, handle := range events {
+		all[method] = func(m cdp.Message) {
+			if locked(d, func() bool { return h.admit(len(m.Params)) }) {
+				handle(m)
+			}
+		}
+	}
 }
 
 func levelOf(kind string) string {

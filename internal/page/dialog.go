@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"postern/internal/cdp"
 )
@@ -16,7 +17,13 @@ func (t *tab) dialogOpened(e *page.EventJavascriptDialogOpening) {
 	switch {
 	case t.leaving && e.Type == "beforeunload":
 		t.answer(true)
-	case t.leaving && t.load.pending != "", t != d.current && !d.shared:
+	case t.leaving:
+		// A loop of alerts would never let the next page have the thread.
+		if f := t.frames[e.FrameID]; f != nil {
+			cdp.Post(f.host.session, runtime.TerminateExecution, cdp.Empty{})
+		}
+		t.answer(false)
+	case t != d.current && !d.shared:
 		// Nobody is looking, and it would hold up every tab of its process.
 		d.console.add("warning", "Postern dismissed a dialog that said: "+d.heldSecrets().clip(e.Message, maxConsoleText), "")
 		t.answer(false)

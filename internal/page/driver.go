@@ -48,10 +48,14 @@ type Driver struct {
 	onDownload  func(Download)
 	contexts    map[proto.BrowserContextID]bool // that have had a tab
 
-	serial    int // the last number given to a document
-	nextRef   int // the lowest ref that no top page has used
-	fills     int // counts calls of Fill
-	lastFrame int // the last number in a frame's refs
+	serial    int      // the last number given to a document or a world
+	nextRef   int      // the lowest ref that no top page has used
+	fills     int      // counts calls of Fill
+	lastFrame int      // the last number in a frame's refs
+	pointed   struct { // what At last found
+		at Point
+		el *Element
+	}
 	clicked   Point
 	clickedAt time.Time
 }

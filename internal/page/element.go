@@ -62,7 +62,7 @@ func (w *world) element(ctx context.Context, desc description) (*Element, error)
 	return &Element{
 		Role: desc.Role, Name: secrets.mend(desc.Name), Href: secrets.mend(desc.Href), Tag: desc.Tag, InputType: desc.Type,
 		FieldName: desc.FieldName, Charset: desc.Charset, Origin: w.trueOrigin(desc.Origin),
-		Identity: fmt.Sprintf("%d.%d", w.document, desc.Handle),
+		Identity: fmt.Sprintf("%d.%d", w.serial, desc.Handle),
 		Submits:  desc.Submits, InForm: desc.InForm, Editable: desc.Editable, Sealed: desc.Sealed,
 		MinLength: desc.MinLength, MaxLength: desc.MaxLength,
 		world: w, handle: desc.Handle,

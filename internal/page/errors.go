@@ -29,10 +29,12 @@ type passing struct{ error }
 
 func (p passing) Unwrap() error { return p.error }
 
+const noContext = "Cannot find context"
+
 // goneTexts are how Chromium says that a document went away under a command.
 // All of its failures have the same code.
 var goneTexts = []string{
-	"Cannot find context", "uniqueContextId not found", "context was destroyed", "navigated or closed",
+	noContext, "context was destroyed", "navigated or closed",
 	"No frame for given id", "Frame with the given id", "does not belong to the document", "No node with given id",
 	"Not attached to an active page", "Could not find object", "Promise was collected", "Target crashed",
 }

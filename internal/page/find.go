@@ -81,7 +81,9 @@ func (t *tab) bySelector(ctx context.Context, selector string) (*Element, error)
 
 // At returns the element at a point of the viewport.
 func (d *Driver) At(ctx context.Context, at Point) (*Element, error) {
-	return fetch(ctx, d, nil, func(t *tab) (*Element, error) { return t.descend(ctx, "byPoint", at) })
+	el, err := fetch(ctx, d, nil, func(t *tab) (*Element, error) { return t.descend(ctx, "byPoint", at) })
+	d.update(func() { d.pointed.at, d.pointed.el = at, el })
+	return el, err
 }
 
 // Focused returns the element that keys go to.

@@ -3,11 +3,9 @@ package page
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	proto "github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 
 	"postern/internal/cdp"
 )
@@ -51,9 +49,6 @@ func (f *frame) renew(h *host) {
 	}
 }
 
-// worldName differs for each document, so no world outlasts its own.
-func (f *frame) worldName() string { return "postern-" + strconv.Itoa(f.document) }
-
 func (f *frame) remove() {
 	f.renew(f.host)
 	delete(f.tab.frames, f.id)
@@ -93,14 +88,6 @@ func (h *host) followFrames(events cdp.Mux) {
 			}
 		}
 	})
-	on(d, events, runtime.ExecutionContextCreated, h.contextCreated)
-	on(d, events, runtime.ExecutionContextDestroyed, func(e *runtime.EventExecutionContextDestroyed) {
-		for _, f := range t.frames {
-			if f.world != nil && f.world.uniqueID == e.ExecutionContextUniqueID {
-				f.world = nil
-			}
-		}
-	})
 }
 
 func (h *host) frameNavigated(e *page.EventFrameNavigated) {
@@ -115,7 +102,8 @@ func (h *host) frameNavigated(e *page.EventFrameNavigated) {
 		t.d.visited(f.origin)
 	}
 	if f == t.main {
-		t.title, t.dialog = "", nil
+		t.title, t.dialog, t.leaving = "", nil, false
+		h.unmute()
 		t.load.committed(string(e.Frame.LoaderID))
 		return
 	}

@@ -22,6 +22,7 @@ type host struct {
 	tab     *tab
 	session *cdp.Session
 	crashed bool
+	flood   flood
 }
 
 // autoAttach has each new target of one type wait until the driver has set it up.
@@ -47,7 +48,7 @@ func (t *tab) newHost(session *cdp.Session) *host {
 	cdp.On(events, cdpfetch.RequestPaused, h.answerBlank)
 	h.followFrames(events)
 	t.followLoad(events)
-	d.followConsole(h, events)
+	h.followConsole(events)
 	session.Listen(events.Handle)
 	return h
 }

@@ -95,12 +95,21 @@ func (t *tab) click(ctx context.Context, el *Element, at Point, opts ClickOption
 	return cmp.Or(err, unlessOvertaken(verdict))
 }
 
-// ClickAt clicks whatever is at a point.
+// ClickAt clicks at a point. If At has just been asked about that point, the
+// click lands on the element that it returned or not at all.
 func (d *Driver) ClickAt(ctx context.Context, at Point, opts ClickOptions) error {
-	return d.act(ctx, func(t *tab) error {
-		el, err := t.descend(ctx, "byPoint", at)
-		if err != nil {
-			return err
+	return d.act(ctx, func(t *tab) (err error) {
+		var el *Element
+		d.update(func() {
+			if p := d.pointed; p.el != nil && p.at == at && p.el.world.host.tab == t {
+				el = p.el
+			}
+			d.pointed.el = nil
+		})
+		if el == nil {
+			if el, err = t.descend(ctx, "byPoint", at); err != nil {
+				return err
+			}
 		}
 		return t.click(ctx, el, at, opts)
 	})
@@ -130,25 +139,6 @@ func (d *Driver) Hover(ctx context.Context, el *Element) error {
 func (d *Driver) MoveTo(ctx context.Context, at Point) error {
 	return d.act(ctx, func(t *tab) error {
 		return dispatch(ctx, t, input.DispatchMouseEvent, mouseEvent{Type: "mouseMoved", X: at.X, Y: at.Y})
-	})
-}
-
-// WheelAt turns the wheel over a point, by so many pixels right and down.
-func (d *Driver) WheelAt(ctx context.Context, at Point, x, y float64) error {
-	return d.act(ctx, func(t *tab) error {
-		return dispatch(ctx, t, input.DispatchMouseEvent, mouseEvent{Type: "mouseWheel", X: at.X, Y: at.Y, DeltaX: x, DeltaY: y})
-	})
-}
-
-// Scroll scrolls the nearest container of el that can move, or the page if el is
-// nil, by so many pixels right and down. With no distance it brings el into view.
-func (d *Driver) Scroll(ctx context.Context, el *Element, x, y float64) error {
-	return d.act(ctx, func(t *tab) error {
-		w, handle, err := t.root(ctx, el)
-		if err != nil {
-			return err
-		}
-		return w.do(ctx, "scrollNearest", handle, x, y)
 	})
 }
 

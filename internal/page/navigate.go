@@ -3,6 +3,7 @@ package page
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/chromedp/cdproto/page"
@@ -17,11 +18,12 @@ const (
 	emptyAnswer = "net::ERR_HTTP_RESPONSE_CODE_FAILURE" // an error status with no body
 )
 
+var webScheme = regexp.MustCompile(`^[hH][tT][tT][pP][sS]?://`)
+
 // Navigate opens an http or https URL, or about:blank, and returns when its
 // document has begun. A 204 or a download leaves the page as it is.
 func (d *Driver) Navigate(ctx context.Context, url string) error {
-	scheme, _, _ := strings.Cut(strings.ToLower(url), "://")
-	if scheme != "http" && scheme != "https" && url != "about:blank" || scheme == url && url != "about:blank" {
+	if !webScheme.MatchString(url) && url != "about:blank" {
 		return fault.New(fault.URLNotAllowed, "only http, https and about:blank can be opened")
 	}
 	return d.leave(ctx, func(t *tab) error { return t.navigate(ctx, url) })
@@ -29,6 +31,9 @@ func (d *Driver) Navigate(ctx context.Context, url string) error {
 
 func (t *tab) navigate(ctx context.Context, url string) error {
 	result, err := ask(ctx, t.host, page.Navigate, page.NavigateParams{URL: url})
+	if err != nil && strings.Contains(err.Error(), "invalid URL") {
+		return invalid("the browser cannot read the URL")
+	}
 	if err != nil || result.ErrorText == aborted {
 		return err
 	}

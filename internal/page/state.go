@@ -63,7 +63,7 @@ func (d *Driver) readTitles(ctx context.Context) error {
 		if at := history.CurrentIndex; at >= 0 && at < int64(len(history.Entries)) {
 			d.mu.Lock()
 			// While a move through the history is pending, the entry is where it leads.
-			if t.load.pending == "" {
+			if t.load.pending == "" || history.Entries[at].URL == t.main.url {
 				t.title = history.Entries[at].Title
 			}
 			d.mu.Unlock()

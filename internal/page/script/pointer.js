@@ -63,6 +63,7 @@ const ALIGNMENTS = /** @type {const} */ (['center', 'end', 'start']);
 async function aim(handle, attempt, enabled) {
   let el = handles.element(handle);
   if (isFrame(el)) throw new Refusal('invalid_request', 'the target is a frame; name an element inside it');
+  if (is(el, 'select:not([multiple], [size]) option')) throw new Refusal('invalid_request', 'use select_option on the list');
   if (enabled) requireEnabled(el);
   // A styled checkbox is often a hidden input and a label to click.
   const { width, height } = boxOf(el);

@@ -5,6 +5,7 @@
  * @property {string} [role]
  * @property {string} [name]
  * @property {string} [states]
+ * @property {Element} [el] Until it has a ref.
  * @property {number} [ref]
  * @property {boolean} [pointer]
  * @property {string} [url]
@@ -103,7 +104,7 @@ function snapshot(root, next, budget) {
     if (role === 'img' && !name && !kids.length && inPointer) return;
 
     /** @type {Item} */
-    const item = { role: role || 'generic', ref: refs.number(el) };
+    const item = { role: role || 'generic', el };
     const states = (notable ? statesOf(el, role) : '') + (el === active && tag !== 'body' ? ' [active]' : '');
     const placeholder = role && attr(el, 'placeholder');
     if (name) item.name = name;
@@ -122,10 +123,20 @@ function snapshot(root, next, budget) {
   let items = [];
   const start = root ? handles.element(root) : (document.body ?? document.documentElement);
   if (start) visit(start, items, false, 0);
-  if (!root && items.length === 1 && items[0].role === 'generic' && items[0].ref === refs.number(start)) {
+  if (!root && items.length === 1 && items[0].role === 'generic' && items[0].el === start) {
     items = items[0].kids ?? [];
   }
+  giveRefs(items);
   return { items, frames, next: refs.next, left: budget, partial: partial || budget <= 0 };
+}
+
+/** @param {Item[]} items */
+function giveRefs(items) {
+  for (const item of items) {
+    if (item.el) item.ref = refs.number(item.el);
+    item.el = undefined;
+    if (item.kids) giveRefs(item.kids);
+  }
 }
 
 /**
