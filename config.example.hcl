@@ -315,6 +315,29 @@ limits {
   // drain_timeout = "30s" # what is under way gets so long to finish at shutdown
 }
 
+# --- The console -------------------------------------------------------------
+
+console {
+  // sign_in_lifetime   = "12h"
+  // keep_sessions_days = 30   # the steps of ended sessions
+  // step_pictures      = true # keep a picture of the page when the agent pauses after a step
+
+  # Single sign-on. Register PUBLIC_URL/console/oidc/callback with the provider.
+  // oidc {
+  //   issuer        = "https://id.example.com"
+  //   client_id     = "postern"
+  //   client_secret = "env:OIDC_CLIENT_SECRET" # none for a public client
+  //   ca_file       = "./corp-ca.pem"          # added to the system roots
+  //   scopes        = ["email", "profile"]     # besides openid
+  //   user_claim    = "email"                  # the user's name, as in a user block
+  //   groups_claim  = "groups"
+  //
+  //   approver_groups = ["purchasing"]
+  //   auditor_groups  = ["security"]
+  //   admin_groups    = ["platform"]
+  // }
+}
+
 # --- Many replicas -----------------------------------------------------------
 
 # What replicas share, such as this. They also need the ca block, and key_file in store.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"postern/gateway"
@@ -33,6 +34,8 @@ type Services struct {
 	Pages map[string]http.Handler
 	// Visitor returns the user whom a browser's cookie names, or nil.
 	Visitor func(*http.Request) *config.User
+	// SignInURL returns where a browser gets that cookie, and then goes on to next.
+	SignInURL func(next *url.URL) string
 }
 
 // An API is the handler of the API port.

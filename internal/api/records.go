@@ -32,7 +32,7 @@ func (a *API) recordRoutes() []route {
 			return entry.Raw, err
 		}),
 		{
-			method: "GET", path: "/v1/screenshots/{id}", id: "getScreenshot", who: agents | people,
+			method: "GET", path: "/v1/screenshots/{id}", id: "getScreenshot", who: agents | people, linked: true,
 			summary: "Show a screenshot to its agent, or to a signed-in person who has its link.", produces: "image/*", serve: a.screenshot,
 		},
 	}

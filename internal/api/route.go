@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"reflect"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -32,6 +33,8 @@ type route struct {
 	owned bool
 	// tokenInURL is for clients that cannot set a header.
 	tokenInURL bool
+	// linked says that people open it in a browser, perhaps while signed out.
+	linked bool
 
 	in, out  *jsonschema.Schema
 	produces string // if it is not JSON
@@ -84,6 +87,10 @@ func (a *API) handle(rt route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := &call{w: w, r: r, cfg: a.config(), status: max(rt.status, http.StatusOK)}
 		err := a.admit(c, rt)
+		if rt.linked && a.SignInURL != nil && fault.Is(err, fault.Unauthorized) && bearer(r) == "" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			http.Redirect(w, r, a.SignInURL(r.URL), http.StatusSeeOther)
+			return
+		}
 		if err == nil && (!rt.owned || !a.Node.Forward(w, r, r.PathValue("id"))) {
 			err = rt.serve(c)
 		}

@@ -50,6 +50,7 @@ func (s *Server) openAPI(_ context.Context, cfg *config.Config) error {
 		ProxyURL: s.ProxyURL, Health: s.health, Metrics: s.metrics.handler, Pages: map[string]http.Handler{},
 	}
 	s.addPrivatePages(services.Pages)
+	s.addConsole(&services)
 	s.api = api.New(services)
 	limits := cfg.Limits.Gateway
 	s.http = &http.Server{

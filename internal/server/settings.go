@@ -116,6 +116,9 @@ func services(cfg *config.Config) (urls []string) {
 	if cfg.Model != nil {
 		urls = append(urls, cfg.Model.URL)
 	}
+	if cfg.Console.OIDC != nil {
+		urls = append(urls, cfg.Console.OIDC.Issuer)
+	}
 	if cfg.Policy.Bundle != nil {
 		urls = append(urls, cfg.Policy.Bundle.URL)
 	}

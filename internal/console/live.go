@@ -1,0 +1,65 @@
+package console
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"postern/internal/fault"
+	"postern/internal/session"
+)
+
+// running finds the session that a request is about, or passes the request to the
+// replica that has it.
+func (c *Console) running(serve func(*visit, *session.Session) error) func(*visit) error {
+	return func(v *visit) error {
+		id := v.r.PathValue("id")
+		if c.Forward(v.w, v.r, id) {
+			return nil
+		}
+		s, err := c.Sessions.Lookup(id)
+		if err != nil || !v.sees(s.Info().User) {
+			return errNoSession
+		}
+		return serve(v, s)
+	}
+}
+
+func serveFrame(v *visit, s *session.Session) error {
+	image, err := s.Frame(v.ctx())
+	if err != nil {
+		// A page that is loading or shows a dialog has no picture, which is no failure.
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil //nolint:nilerr // the last picture stays
+	}
+	v.send(http.StatusOK, "image/jpeg", image)
+	return nil
+}
+
+func changeControl(v *visit, s *session.Session) error {
+	form, err := v.form()
+	if err != nil {
+		return err
+	}
+	if form.Get("control") != "take" {
+		s.HandBack(v.user)
+	} else if err := s.TakeOver(v.user); err != nil {
+		return err
+	}
+	return v.redirect("/console/sessions/" + v.segment("id"))
+}
+
+func takeInput(v *visit, s *session.Session) error {
+	form, err := v.form()
+	if err != nil {
+		return err
+	}
+	var in session.Input
+	if json.Unmarshal([]byte(form.Get("input")), &in) != nil {
+		return fault.New(fault.InvalidRequest, "input is not the JSON of a click, a key or a text")
+	}
+	if err := s.Drive(v.ctx(), v.user, in); err != nil {
+		return err
+	}
+	v.w.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,82 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"postern/internal/login"
+)
+
+type loginsView struct {
+	Logins     []login.Login
+	Links      []login.Link
+	Unattended []string // the agents to which the user can grant a login
+}
+
+// Grantable returns the agents that l has not been granted to.
+func (v loginsView) Grantable(l login.Login) []string {
+	return slices.DeleteFunc(slices.Clone(v.Unattended), l.Granted)
+}
+
+func loginsPage(v *visit) error {
+	var view loginsView
+	if err := errors.Join(v.get("/v1/logins", &view), v.get("/v1/links", &view)); err != nil {
+		return err
+	}
+	for _, agent := range v.cfg.Agents {
+		if agent.Unattended && slices.Contains(agent.Users, v.user.Name) {
+			view.Unattended = append(view.Unattended, agent.Name)
+		}
+	}
+	return v.render(page{Template: "logins", Title: "My logins", Section: "logins", Data: view})
+}
+
+// addLogin leads on to the private page, where alone a password is typed.
+func addLogin(v *visit) error {
+	form, err := v.form()
+	if err != nil {
+		return err
+	}
+	request := login.Request{
+		Name: strings.TrimSpace(form.Get("name")), Site: strings.TrimSpace(form.Get("site")),
+		Origins: form["origins"], Access: login.Access(form.Get("access")),
+	}
+	var link login.Link
+	if err := v.rest(http.MethodPost, "/v1/links", request, &link); err != nil {
+		return err
+	}
+	return v.redirect(pathOf(link.URL))
+}
+
+func setLoginAccess(v *visit) error {
+	form, err := v.form()
+	if err != nil {
+		return err
+	}
+	return v.changeLogin(http.MethodPatch, "", struct {
+		Access string `json:"access"`
+	}{form.Get("access")})
+}
+
+func changeGrant(v *visit) error {
+	form, err := v.form()
+	if err != nil {
+		return err
+	}
+	if form.Has("revoke") {
+		return v.changeLogin(http.MethodDelete, "/grants/"+url.PathEscape(form.Get("revoke")), nil)
+	}
+	return v.changeLogin(http.MethodPut, "/grants/"+url.PathEscape(form.Get("grant")), nil)
+}
+
+func removeLogin(v *visit) error { return v.changeLogin(http.MethodDelete, "", nil) }
+
+func (v *visit) changeLogin(method, part string, body any) error {
+	if err := v.rest(method, "/v1/logins/"+v.segment("name")+part, body, nil); err != nil {
+		return err
+	}
+	return v.redirect("/console/logins")
+}

@@ -1,0 +1,55 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"postern/internal/fault"
+)
+
+// rest calls a route of the API as the visitor. in and out may be nil.
+func (v *visit) rest(method, path string, in, out any) error {
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	r, err := http.NewRequestWithContext(v.ctx(), method, path, &body)
+	if err != nil {
+		return err
+	}
+	r.Host, r.RemoteAddr, r.TLS, r.Header["Cookie"] = v.r.Host, v.r.RemoteAddr, v.r.TLS, v.r.Header["Cookie"]
+	answer := reply{header: http.Header{}, status: http.StatusOK}
+	v.console.API.ServeHTTP(&answer, r)
+
+	if answer.status >= http.StatusMultipleChoices {
+		var failure fault.Body
+		if json.Unmarshal(answer.Bytes(), &failure) != nil || failure.Error == nil {
+			return fmt.Errorf("%s %s answered %d", method, path, answer.status)
+		}
+		return failure.Error
+	}
+	if out == nil {
+		return nil
+	}
+	return json.Unmarshal(answer.Bytes(), out)
+}
+
+func (v *visit) get(path string, out any) error { return v.rest(http.MethodGet, path, nil, out) }
+
+// segment returns a wildcard of the request's path, to be part of another.
+func (v *visit) segment(name string) string { return url.PathEscape(v.r.PathValue(name)) }
+
+// A reply is a response in memory.
+type reply struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *reply) Header() http.Header    { return r.header }
+func (r *reply) WriteHeader(status int) { r.status = status }
