@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
+
 	"postern/e2e/rig"
 	"postern/internal/api"
 	"postern/internal/fault"
@@ -75,6 +77,15 @@ func startLogins(t *testing.T, shop *signintest.Site, settings, more string) *lo
 }
 
 func (r *loginRig) open() *rig.Session { return r.Agent.Session(`{"user": "ops"}`) }
+
+// deny restarts Postern with one more rule.
+func (r *loginRig) deny(condition string) {
+	r.Stop()
+	r.HCL += "\n" + `policy { dir = "./policy" }`
+	r.Files = map[string]string{"policy/team.rego": "package postern\n\ndeny contains \"no\" if " + condition}
+	r.WriteConfig()
+	r.Start()
+}
 
 // link returns the one link that waits for ops.
 func (r *loginRig) link() string {
@@ -203,8 +214,12 @@ func TestLoginIsAskedForUsedRestoredAndRemoved(t *testing.T) {
 	rig.WantText(t, echo.Snapshot, "Your password is redacted")
 	r.wantNothingPrivate(echo)
 	s.Fails(fault.SecretNotAllowed, "evaluate", `{"function": "() => 1"}`)
-	_, err := r.Agent.Fetch(s.CDPURL[strings.Index(s.CDPURL, "/v1/"):])
-	rig.WantCode(t, err, fault.SecretNotAllowed)
+	_, refused, err := websocket.Dial(t.Context(), s.CDPURL, nil) //nolint:bodyclose // Dial sees to that
+	if err == nil || refused == nil {
+		t.Fatalf("a CDP client was not refused: %v", err)
+	}
+	why, _ := io.ReadAll(refused.Body)
+	rig.WantText(t, string(why), string(fault.SecretNotAllowed))
 
 	scripted := r.open()
 	scripted.Do("evaluate", `{"function": "() => 1"}`)
@@ -404,6 +419,11 @@ func TestLoginWithASecretOfTheScope(t *testing.T) {
 		return err == nil
 	})
 	r.wantSeen("POST /session", 2)
+
+	r.deny(`input.secret.name == "supplier"`)
+	before := r.shop.Seen("GET /home")
+	r.Agent.Session(`{}`).Fails(fault.PolicyDenied, "login", args)
+	r.wantSeen("GET /home", before)
 }
 
 func TestLoginIsConfirmedLikeAnySubmit(t *testing.T) {
@@ -424,11 +444,7 @@ func TestLoginIsConfirmedLikeAnySubmit(t *testing.T) {
 
 func TestLoginTellsARefusalFromAWrongPassword(t *testing.T) {
 	r := startLogins(t, &signintest.Site{}, "", "")
-	r.Stop()
-	r.HCL += "\n" + `policy { dir = "./policy" }`
-	r.Files = map[string]string{"policy/team.rego": "package postern\n\ndeny contains \"no\" if input.request.path == \"/session\"\n"}
-	r.WriteConfig()
-	r.Start()
+	r.deny(`input.request.path == "/session"`)
 	r.save(login.Read)
 	r.open().Fails(fault.PolicyDenied, "login", `{"name": "shop"}`)
 	r.wantSeen("GET /login", 1)

@@ -71,7 +71,7 @@ func (c *call) keepLogin(ctx context.Context) error {
 	defer c.limitWrites()
 	// Or the agent could lead the attempt to a page of its choice, and have a
 	// code typed there, or a write sent.
-	if l.attempt != nil && c.action.Effect != Reads && c.action.Name != loginName && c.action.Name != executeName {
+	if l.attempt != nil && c.action.Effect != Reads && !slices.Contains([]string{loginName, executeName, "wait_for"}, c.action.Name) {
 		if err := c.endAttempt(ctx); err != nil {
 			return err
 		}
