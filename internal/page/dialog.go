@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 
 	"postern/internal/cdp"
 )
@@ -18,10 +17,6 @@ func (t *tab) dialogOpened(e *page.EventJavascriptDialogOpening) {
 	case t.leaving && e.Type == "beforeunload":
 		t.answer(true)
 	case t.leaving:
-		// A loop of alerts would never let the next page have the thread.
-		if f := t.frames[e.FrameID]; f != nil {
-			cdp.Post(f.host.session, runtime.TerminateExecution, cdp.Empty{})
-		}
 		t.answer(false)
 	case t != d.current && !d.shared:
 		// Nobody is looking, and it would hold up every tab of its process.
@@ -29,6 +24,9 @@ func (t *tab) dialogOpened(e *page.EventJavascriptDialogOpening) {
 		t.answer(false)
 	default:
 		t.dialog = &Dialog{Type: string(e.Type), Message: e.Message, Default: e.DefaultPrompt}
+		if t.dialogHost = t.host; t.frames[e.FrameID] != nil {
+			t.dialogHost = t.frames[e.FrameID].host
+		}
 	}
 }
 

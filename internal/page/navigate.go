@@ -101,8 +101,20 @@ func (t *tab) begin(ctx context.Context, send func() error) error {
 // leave runs a navigation that the agent asked for, which no dialog may stop.
 func (d *Driver) leave(ctx context.Context, navigate func(*tab) error) error {
 	return d.act(ctx, func(t *tab) error {
-		d.update(func() { t.leaving = true; t.dismiss() })
+		var nagging *host
+		d.update(func() {
+			if t.leaving = true; t.dialog != nil && t.dialog.Type != "beforeunload" {
+				nagging = t.dialogHost
+			} else {
+				t.dismiss()
+			}
+		})
 		defer d.update(func() { t.leaving = false })
+		// The next dialog of a loop could open while the new document commits. Chromium
+		// lets nobody answer that one, and the commit waits behind it.
+		if nagging != nil {
+			nagging.stopScript(ctx)
+		}
 		if err := navigate(t); !errors.Is(err, errDialog) { // which the new page opened
 			return err
 		}

@@ -39,9 +39,11 @@ func (t *tab) recover(ctx context.Context, stopLoading bool) string {
 	var done string
 	if locked(d, func() bool { return t.load.pending != "" }) {
 		// Until the navigation ends, a healthy page is as silent as a hung one.
-		if !stopLoading || cdp.Send(t.host.session, page.StopLoading, cdp.Empty{}).Err(ctx) != nil {
+		if !stopLoading {
 			return ""
 		}
+		// This fails if the response has come, and the renderer is too busy to take it.
+		_ = cdp.Send(t.host.session, page.StopLoading, cdp.Empty{}).Err(ctx)
 		d.update(func() { t.load.pending = "" })
 		done = "the site did not answer, and loading was stopped"
 	}
@@ -83,6 +85,7 @@ func (h *host) stopScript(ctx context.Context) bool {
 	cdp.Post(h.session, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 	defer cdp.Post(h.session, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{})
 	cdp.Post(h.session, runtime.TerminateExecution, cdp.Empty{})
+	h.tab.d.update(h.tab.dismiss)
 	if !h.answers(ctx, lostAfter) {
 		return false
 	}

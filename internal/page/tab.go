@@ -30,10 +30,11 @@ type tab struct {
 	title  string
 	load   load
 
-	dialog  *Dialog
-	chooser *page.EventFileChooserOpened
-	dragged *input.DragData
-	leaving bool // the agent asked for it, so beforeunload is not put to the agent
+	dialog     *Dialog
+	dialogHost *host // whose thread waits in the dialog
+	chooser    *page.EventFileChooserOpened
+	dragged    *input.DragData
+	leaving    bool // the agent asked for it, so beforeunload is not put to the agent
 
 	own             bool // the driver's, and never listed
 	crashed, closed bool
