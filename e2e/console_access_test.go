@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"postern/e2e/rig"
+	"postern/internal/fault"
+)
+
+func TestConsoleSignIn(t *testing.T) {
+	t.Parallel()
+	p := rig.Start(t, rig.Config{Users: consoleUsers, HCL: rig.Scope("", rig.NewSite(t, "127.0.0.1"))})
+	stranger := newFormUser(t, p, "")
+	for _, path := range []string{"/console/", "/console/sessions/x/frame", "/console/decisions?agent=bot", "/v1/screenshots/x"} {
+		if to := stranger.get(http.StatusSeeOther, path, "Accept: text/html").header.Get("Location"); to != "/console/signin?next="+url.QueryEscape(path) {
+			t.Errorf("%s leads a stranger to %s", path, to)
+		}
+	}
+	stranger.get(http.StatusUnauthorized, "/v1/screenshots/x")
+	stranger.post(http.StatusUnauthorized, "/console/signin", "token=")
+	stranger.post(http.StatusForbidden, "/console/signin", "token="+rig.Token("bot"))
+	stranger.post(http.StatusBadRequest, "/console/signin", "token="+strings.Repeat("x", 20_000))
+	stranger.post(http.StatusForbidden, "/console/signin", "token="+rig.Token("ops"), "Sec-Fetch-Site: cross-site")
+	stranger.get(http.StatusUnauthorized, "/v1/sessions")
+	wantEvent(t, p, "console_sign_in_failed", "bot")
+	rig.WantText(t, stranger.get(http.StatusOK, "/console/signin").header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'")
+
+	for next, want := range map[string]string{
+		"/console/files?session=a": "/console/files?session=a", "/v1/files/x/content": "/console/",
+		"//elsewhere.invalid/console/": "/console/", "https://elsewhere.invalid/console/": "/console/",
+		"/console/../\\elsewhere.invalid": "/console/", "/console/%2e%2e/v1/files": "/console/",
+	} {
+		if to := stranger.post(http.StatusSeeOther, "/console/signin", "token="+rig.Token("bob")+"&next="+url.QueryEscape(next)).header.Get("Location"); to != want {
+			t.Errorf("next=%s leads to %s, want %s", next, to, want)
+		}
+	}
+
+	ana := newFormUser(t, p, "")
+	cookie := ana.post(http.StatusSeeOther, "/console/signin", "token="+rig.Token("ana")).header.Get("Set-Cookie")
+	rig.WantText(t, cookie, "HttpOnly", "SameSite=Lax")
+	cookie, _, _ = strings.Cut(cookie, ";")
+	if _, key, _ := strings.Cut(cookie, "="); strings.Contains(p.Stored(), key) {
+		t.Error("the cookie is in the data folder")
+	}
+	copied := newFormUser(t, p, "")
+	copied.get(http.StatusOK, "/v1/sessions", "Cookie: "+cookie)
+	ana.post(http.StatusSeeOther, "/console/signout", "")
+	copied.get(http.StatusUnauthorized, "/v1/sessions", "Cookie: "+cookie)
+	wantEvent(t, p, "console_sign_in", "ana")
+	wantEvent(t, p, "console_sign_out", "ana")
+
+	audrey, bob := newFormUser(t, p, "audrey"), newFormUser(t, p, "bob")
+	audrey.get(http.StatusOK, "/console/decisions")
+	reload := func(what string, u *formUser, status int) {
+		p.WriteConfig()
+		rig.Eventually(t, what, func() bool { return u.request("GET", "/console/decisions", "").status == status })
+	}
+	p.Users = strings.NewReplacer(`"auditor"`, "", "TOKEN(bob)", "TOKEN(anew)").Replace(p.Users)
+	reload("a role that is taken away is gone", audrey, http.StatusForbidden)
+	bob.get(http.StatusUnauthorized, "/v1/sessions")
+	p.HCL += `console { sign_in_lifetime = "1s" }`
+	reload("the sign-in expires", audrey, http.StatusSeeOther)
+}
+
+func TestConsoleRoles(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, "127.0.0.1")
+	site.Page("/", `<title>Ana's order</title><form method="post" action="/order"><button id="pay">Pay</button></form>`)
+	p := rig.Start(t, rig.Config{
+		Users: consoleUsers, Agents: consoleAgents,
+		HCL: rig.Scope(`confirm_actions = ["submit"]`, site) + "approvals { timeout = \"30m\" }\nconsole { step_pictures = false }",
+	})
+	users := map[string]*formUser{}
+	for _, name := range []string{"ops", "audrey", "apollo", "ana", "bob"} {
+		users[name] = newFormUser(t, p, name)
+	}
+	s := p.Agent.Session(`{"user": "ana"}`)
+	s.Go(site.URL)
+	id := s.Fails(fault.ConfirmationRequired, "click", `{"target": "#pay"}`).ApprovalID
+	own, approval := "/console/sessions/"+s.ID, "/console/approvals/"+id
+
+	seenBy := func(path, text, names string) {
+		t.Helper()
+		for name, u := range users {
+			if seen := strings.Contains(u.request("GET", path, "").body, text); seen != strings.Contains(names, name) {
+				t.Errorf("does %s find %q at %s? %v", name, text, path, seen)
+			}
+		}
+	}
+	seenBy("/console/sessions", s.ID, "ops audrey ana")
+	seenBy(own, "s order", "ops audrey ana")
+	seenBy("/console/approvals", id, "ops audrey apollo ana")
+	seenBy("/console/approvals", "Approve once", "ops apollo")
+	seenBy("/console/decisions", site.URL, "ops audrey")
+	seenBy("/console/decisions/"+p.Decisions("stage=request")[0].ID, site.URL, "ops audrey")
+	users["bob"].get(http.StatusNotFound, own+"/frame")
+	users["bob"].post(http.StatusNotFound, own+"/control", "control=take")
+	users["audrey"].post(http.StatusForbidden, own+"/control", "control=take")
+	users["audrey"].post(http.StatusForbidden, own+"/stop", "")
+	users["ana"].post(http.StatusForbidden, approval, "approve=true")
+
+	// Another port of the same host is the same site, and gets the cookie sent.
+	for _, forged := range []string{"Sec-Fetch-Site: same-site", "Origin: " + site.URL} {
+		for _, path := range []string{approval, own + "/stop", own + "/control", "/console/signout"} {
+			users["ops"].post(http.StatusForbidden, path, "approve=true&control=take", forged)
+		}
+	}
+	s.Fails(fault.ConfirmationRequired, "click", `{"target": "#pay", "approval_id": %s}`, id)
+	users["apollo"].post(http.StatusSeeOther, approval, "approve=true", "Sec-Fetch-Site: same-origin")
+
+	users["ana"].post(http.StatusSeeOther, own+"/stop", "")
+	seenBy("/console/sessions", s.ID, "ops audrey ana")
+	seenBy(own, "No picture was kept", "ops audrey ana")
+}

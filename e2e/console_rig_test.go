@@ -1,0 +1,286 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"postern/e2e/rig"
+	"postern/internal/cdp"
+	"postern/internal/fault"
+	"postern/internal/page"
+)
+
+// A person has the console open in a Chromium of their own.
+type person struct {
+	t    *testing.T
+	api  string
+	page *page.Driver
+}
+
+type devToolsPipe struct {
+	io.Reader
+	io.WriteCloser
+}
+
+func newPerson(t *testing.T, p *rig.Postern, flags ...string) *person {
+	t.Helper()
+	commands, toBrowser, err1 := os.Pipe()
+	fromBrowser, replies, err2 := os.Pipe()
+	dir, err3 := os.MkdirTemp("", "postern-person-")
+	rig.Must(t, errors.Join(err1, err2, err3))
+	cmd := exec.Command(rig.Chromium(t), append(flags, "--headless", "--no-sandbox", "--disable-gpu", "--hide-scrollbars", "--remote-debugging-pipe",
+		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", "--user-data-dir="+dir, "about:blank")...)
+	cmd.ExtraFiles = []*os.File{commands, replies}
+	rig.Must(t, errors.Join(cmd.Start(), commands.Close(), replies.Close()))
+	conn := cdp.New(devToolsPipe{fromBrowser, toBrowser})
+	t.Cleanup(func() {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		_, _, _ = conn.Close(), fromBrowser.Close(), os.RemoveAll(dir)
+	})
+	u := &person{t: t, api: p.API}
+	u.must(func(ctx context.Context) (err error) {
+		u.page, err = page.Attach(ctx, conn, dir)
+		return err
+	})
+	u.resize(1440, 900)
+	return u
+}
+
+// must tries again what failed because a live part of the page was swapped.
+func (u *person) must(do func(context.Context) error) {
+	u.t.Helper()
+	ctx, cancel := context.WithTimeout(u.t.Context(), rig.Patience)
+	defer cancel()
+	err := do(ctx)
+	for fault.Is(err, fault.StaleRef) && ctx.Err() == nil {
+		err = do(ctx)
+	}
+	rig.Must(u.t, err)
+}
+
+func (u *person) resize(width, height int) {
+	u.must(func(ctx context.Context) error { return u.page.Resize(ctx, page.Size{Width: width, Height: height}) })
+}
+
+func (u *person) open(path string) {
+	u.t.Helper()
+	u.must(func(ctx context.Context) error { return u.page.Navigate(ctx, u.api+path) })
+	u.await("document.readyState === 'complete'")
+}
+
+func (u *person) signIn(name string) *person {
+	u.t.Helper()
+	u.open("/")
+	u.fill("#token", rig.Token(name))
+	u.click("#sign-in")
+	u.see(".me", name)
+	return u
+}
+
+func (u *person) on(selector string, do func(context.Context, *page.Element) error) {
+	u.t.Helper()
+	u.await("document.readyState === 'complete' && document.querySelector(%s)", selector+":not([aria-disabled])")
+	u.must(func(ctx context.Context) error {
+		el, err := u.page.Find(ctx, selector)
+		if err != nil {
+			return err
+		}
+		return do(ctx, el)
+	})
+}
+
+func (u *person) click(selector string) {
+	u.t.Helper()
+	u.on(selector, func(ctx context.Context, el *page.Element) error { return u.page.Click(ctx, el, page.ClickOptions{}) })
+}
+
+func (u *person) fill(selector, text string) {
+	u.t.Helper()
+	u.on(selector, func(ctx context.Context, el *page.Element) error { return u.page.Type(ctx, el, text, false) })
+}
+
+func (u *person) press(keys ...string) {
+	u.t.Helper()
+	for _, key := range keys {
+		u.must(func(ctx context.Context) error { return u.page.Press(ctx, key) })
+	}
+}
+
+// value returns that of an expression, with arguments as for rig.JSON. It is
+// "" for one that is false or fails.
+func (u *person) value(expression string, args ...any) (text string) {
+	ctx, cancel := context.WithTimeout(u.t.Context(), rig.Patience)
+	defer cancel()
+	raw, _ := u.page.Evaluate(ctx, "async () => String(await ("+rig.JSON(expression, args...)+") || '')", nil)
+	_ = json.Unmarshal(raw, &text)
+	return text
+}
+
+func (u *person) await(expression string, args ...any) {
+	u.t.Helper()
+	held := false
+	defer func() {
+		if !held {
+			u.t.Logf("the page says:\n%.3000s", u.value("location.href + '\\n' + document.body.innerText"))
+		}
+	}()
+	rig.Eventually(u.t, rig.JSON(expression, args...), func() bool { return u.value(expression, args...) != "" })
+	held = true
+}
+
+// see waits until an element has each of the texts, as text.
+func (u *person) see(selector string, texts ...string) {
+	u.t.Helper()
+	for _, text := range texts {
+		u.await("document.querySelector(%s).textContent.includes(%s)", selector, text)
+	}
+}
+
+// inspect checks what must hold on every page, at a desk and on a phone. With
+// -artifacts it keeps their pictures.
+func (u *person) inspect(name string) {
+	u.t.Helper()
+	u.await("document.readyState === 'complete' && [...document.images].every(i => i.hidden || i.loading === 'lazy' || i.naturalWidth)")
+	for _, size := range []page.Size{{Width: 390, Height: 844}, {Width: 1440, Height: 900}} {
+		u.resize(size.Width, size.Height)
+		for problem, expression := range map[string]string{
+			"a page's markup or script": `window.pwned || document.querySelector('.pwned, iframe, script:not([src^="/console/static/"])')`,
+			"a link to elsewhere":       `[...document.querySelectorAll('a[href]')].find(a => new URL(a.getAttribute('href'), location).origin !== location.origin)`,
+			"text that reorders others": `/[\u202a-\u202e\u2066-\u2069]/.test(document.body.innerText)`,
+			"a sideways scroll":         `document.documentElement.scrollWidth > innerWidth`,
+			"a control with no name": `[...document.querySelectorAll('a, button, select, input:not([type=hidden])')]
+				.find(e => !e.textContent.trim() && !e.ariaLabel && !e.labels?.length && !e.querySelector('img[alt]'))?.outerHTML`,
+		} {
+			if found := u.value("(" + expression + ") || 'none'"); found != "none" {
+				u.t.Errorf("%s, %d pixels wide, has %s: %s", name, size.Width, problem, found)
+			}
+		}
+		if flag.Lookup("test.artifacts").Value.String() == "true" {
+			u.must(func(ctx context.Context) error {
+				image, err := u.page.Screenshot(ctx, page.ScreenshotOptions{})
+				return errors.Join(err, os.WriteFile(filepath.Join(u.t.ArtifactDir(), fmt.Sprintf("%s-%d.png", name, size.Width)), image, 0o644))
+			})
+		}
+	}
+	messages, _ := u.page.Console()
+	for _, m := range messages {
+		if m.Level == "error" && !strings.Contains(m.Text, "the server responded with a status of 4") {
+			u.t.Fatalf("by %s the console's own page had logged: %s (%s)", name, m.Text, m.Source)
+		}
+	}
+}
+
+// A formUser uses the console by plain requests, and follows no redirect.
+type formUser struct {
+	t    *testing.T
+	api  string
+	http *http.Client
+}
+
+type consoleReply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// newFormUser signs in with the token of a name, unless that is "".
+func newFormUser(t *testing.T, p *rig.Postern, name string) *formUser {
+	t.Helper()
+	jar, err := cookiejar.New(nil)
+	rig.Must(t, err)
+	u := &formUser{t, p.API, &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	if name != "" {
+		u.post(http.StatusSeeOther, "/console/signin", "token="+rig.Token(name))
+	}
+	return u
+}
+
+// request takes headers as "Name: value".
+func (u *formUser) request(method, path, form string, headers ...string) consoleReply {
+	u.t.Helper()
+	if strings.HasPrefix(path, "/") {
+		path = u.api + path
+	}
+	r, err := http.NewRequestWithContext(u.t.Context(), method, path, strings.NewReader(form))
+	rig.Must(u.t, err)
+	for _, header := range append(headers, "Content-Type: application/x-www-form-urlencoded") {
+		name, value, _ := strings.Cut(header, ": ")
+		r.Header.Set(name, value)
+	}
+	reply, err := u.http.Do(r)
+	rig.Must(u.t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	rig.Must(u.t, err)
+	return consoleReply{reply.StatusCode, reply.Header, string(body)}
+}
+
+func (u *formUser) want(status int, method, path, form string, headers ...string) consoleReply {
+	u.t.Helper()
+	reply := u.request(method, path, form, headers...)
+	if reply.status != status {
+		_, main, _ := strings.Cut(reply.body, "<main")
+		u.t.Fatalf("%s %s %s answered %d, want %d:\n%.600s%.1000s", method, path, form, reply.status, status, reply.body, main)
+	}
+	return reply
+}
+
+func (u *formUser) get(status int, path string, headers ...string) consoleReply {
+	u.t.Helper()
+	return u.want(status, http.MethodGet, path, "", headers...)
+}
+
+func (u *formUser) post(status int, path, form string, headers ...string) consoleReply {
+	u.t.Helper()
+	return u.want(status, http.MethodPost, path, form, headers...)
+}
+
+func (u *formUser) drive(status int, s *rig.Session, input string) consoleReply {
+	u.t.Helper()
+	return u.post(status, "/console/sessions/"+s.ID+"/input", "input="+url.QueryEscape(input), "X-Requested-With: test")
+}
+
+// consoleUsers are the admin ops, the auditor audrey, the approver apollo, and
+// ana and bob, who have no role.
+var consoleUsers = func() (hcl string) {
+	for name, roles := range map[string]string{"ops": `"admin"`, "audrey": `"auditor"`, "apollo": `"approver"`, "ana": "", "bob": ""} {
+		hcl += fmt.Sprintf("user %q {\ntoken_sha256 = TOKEN(%s)\nroles = [%s]\n}\n", name, name, roles)
+	}
+	return hcl
+}()
+
+const consoleAgents = `
+agent "bot" {
+	token_sha256 = TOKEN(bot)
+	scopes       = ["site"]
+	users        = ["ops", "ana"]
+}
+agent "night" {
+	token_sha256 = TOKEN(night)
+	scopes       = ["site"]
+	users        = ["ops"]
+	unattended   = true
+}`
+
+func wantEvent(t *testing.T, p *rig.Postern, name, by string) {
+	t.Helper()
+	for _, e := range p.Decisions("event=" + name) {
+		if e.By == by {
+			return
+		}
+	}
+	t.Errorf("the log has no %s by %q", name, by)
+}

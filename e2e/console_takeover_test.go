@@ -1,0 +1,191 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"image/jpeg"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"postern/e2e/rig"
+	"postern/internal/fault"
+	"postern/internal/page"
+)
+
+// puzzlePage has its parts in rows that are 100 pixels high.
+const puzzlePage = `<title>Are you human?</title>
+<style>body { margin: 0 } input, button, p { display: block; box-sizing: border-box; margin: 0; width: 600px; height: 100px; background: white }</style>
+<form method="post" action="/solved">
+<input id="answer" name="answer" oninput="echo.textContent = document.title = this.value; console.log(this.value)">
+<input id="password" name="password" type="password">
+<button id="send">Send</button></form>
+<button id="box" onclick="fetch('/ticked')">I am no robot</button><p id="echo">Nothing yet</p>`
+
+func startPuzzle(t *testing.T, settings string) (*rig.Postern, *rig.Site) {
+	t.Parallel()
+	site := rig.NewSite(t, "127.0.0.1")
+	site.Page("/", puzzlePage)
+	site.Page("/solved", "<title>Welcome</title>")
+	site.Page("/ticked", "")
+	return rig.Start(t, rig.Config{
+		Users: consoleUsers, Agents: consoleAgents, Env: []string{"NAME=ops@example.com", "PASSWORD=the-real-password"},
+		HCL: rig.Scope("allow_scripts = true\nsecrets = [\"shop\"]\nidle_timeout = \"30m\"\n"+settings, site) + "approvals { timeout = \"30m\" }\n" +
+			rig.JSON("secret \"shop\" {\norigins = [%s]\nusername = \"env:NAME\"\npassword = \"env:PASSWORD\"\n}", site.URL),
+	}), site
+}
+
+// clickRow clicks in the live picture.
+func (u *person) clickRow(row int) {
+	u.t.Helper()
+	const where = `(b => JSON.stringify({x: b.left + 300 * b.width / 1280, y: b.top + %s * b.width / 1280}))(document.querySelector('#frame').getBoundingClientRect())`
+	u.await("!document.querySelector('#frame').hidden")
+	var at page.Point
+	rig.Must(u.t, json.Unmarshal([]byte(u.value(where, 100*row+50)), &at))
+	u.must(func(ctx context.Context) error { return u.page.ClickAt(ctx, at, page.ClickOptions{}) })
+}
+
+// coveredRows returns which rows of the live picture are blacked out.
+func coveredRows(t *testing.T, u *formUser, s *rig.Session) (rows string) {
+	t.Helper()
+	var reply consoleReply
+	rig.Eventually(t, "there is a picture", func() bool {
+		reply = u.request("GET", "/console/sessions/"+s.ID+"/frame", "")
+		return reply.status == http.StatusOK
+	})
+	picture, err := jpeg.Decode(strings.NewReader(reply.body))
+	rig.Must(t, err)
+	for row := range 5 {
+		if red, _, _, _ := picture.At(550, 100*row+70).RGBA(); red < 0x2000 {
+			rows += string(rune('0' + row))
+		}
+	}
+	return rows
+}
+
+func TestConsoleTakeOver(t *testing.T) {
+	const answer = "xq7-Only-The-Person-Knows"
+	p, site := startPuzzle(t, "")
+	u, watcher := newPerson(t, p).signIn("ana"), newFormUser(t, p, "audrey")
+	s := p.Agent.Session(`{"user": "ana"}`)
+	s.Go(site.URL)
+	if rows := coveredRows(t, watcher, s); rows != "" {
+		t.Fatalf("rows %s are black with nothing to hide", rows)
+	}
+	s.Do("fill_secret", `{"target": "#password", "secret": "shop"}`)
+	rig.Eventually(t, "the live picture hides the password", func() bool { return coveredRows(t, watcher, s) == "1" })
+
+	u.open("/console/sessions/" + s.ID)
+	u.click("#take-over")
+	u.see("#state", "ana has control")
+	rig.WantText(t, s.Fails(fault.Timeout, "click", `{"target": "#box", "timeout_ms": 200}`).Message, "a person has taken over")
+	s.Fails(fault.Timeout, "snapshot", `{"timeout_ms": 200}`)
+	if len(site.Seen("/ticked")) != 0 {
+		t.Fatal("the agent acted while it was paused")
+	}
+	u.clickRow(3)
+	rig.Eventually(t, "the person's click arrives", func() bool { return len(site.Seen("/ticked")) == 1 })
+	u.clickRow(1)
+	u.press("Backspace")
+	u.see("#refusal", "holds a secret")
+	u.clickRow(0)
+	u.must(func(ctx context.Context) error { return u.page.TypeKeys(ctx, answer) })
+	u.press("Enter")
+	rig.Eventually(t, "the live picture hides the answer and its echo", func() bool { return coveredRows(t, watcher, s) == "014" })
+	u.see("#steps", "by ana", "type hidden text")
+	u.inspect("take-over")
+
+	// An action that waits goes ahead once the browser is handed back.
+	resumed := make(chan error, 1)
+	var learnt strings.Builder
+	go func() {
+		reply, err := s.Try("snapshot", `{"timeout_ms": 90000}`)
+		learnt.WriteString(reply.Render())
+		resumed <- err
+	}()
+	u.click("#hand-back")
+	rig.Must(t, <-resumed)
+	rig.WantText(t, learnt.String(), "A person has used the browser")
+	for action, args := range map[string]string{
+		"get": `{"target": "#answer", "property": "value"}`, "extract": `{}`, "console_messages": `{}`, "tabs": `{"action": "list"}`,
+	} {
+		learnt.WriteString(s.Do(action, args).Render())
+	}
+	s.Fails(fault.SecretNotAllowed, "type", `{"target": "#answer", "text": "x"}`)
+
+	u.click("#take-over")
+	u.see("#state", "ana has control")
+	u.clickRow(2)
+	rig.Eventually(t, "the form arrives", func() bool { return len(site.Seen("/solved")) == 1 })
+	rig.WantText(t, site.Seen("/solved")[0].Body, "answer="+answer, "password=the-real-password")
+	s.Close()
+	u.see("#state", "ended")
+	if all := learnt.String() + u.value("document.body.innerHTML") + p.Stored(); strings.Contains(all, answer) {
+		t.Errorf("what the person typed is known; the agent was told:\n%s", learnt.String())
+	}
+	for _, event := range []string{"takeover_started", "takeover_input", "takeover_ended"} {
+		wantEvent(t, p, event, "ana")
+	}
+
+	// The person's text alone is enough to shut scripts out.
+	ana, s := newFormUser(t, p, "ana"), p.Agent.Session(`{"user": "ana"}`)
+	s.Go(site.URL)
+	ana.post(http.StatusSeeOther, "/console/sessions/"+s.ID+"/control", "control=take")
+	ana.drive(http.StatusNoContent, s, `{"kind": "key", "key": "Tab"}`)
+	ana.drive(http.StatusNoContent, s, rig.JSON(`{"kind": "text", "text": %s}`, answer))
+	ana.post(http.StatusSeeOther, "/console/sessions/"+s.ID+"/control", "control=release")
+	s.Fails(fault.SecretNotAllowed, "evaluate", `{"function": "() => btoa(answer.value)"}`)
+}
+
+func TestConsoleTakeOverKeepsToTheRules(t *testing.T) {
+	p, site := startPuzzle(t, `confirm_actions = ["submit"]`)
+	ana, ops := newFormUser(t, p, "ana"), newFormUser(t, p, "ops")
+	open := func() (*rig.Session, string) {
+		s := p.Agent.Session(`{"user": "ana"}`)
+		s.Go(site.URL)
+		return s, "/console/sessions/" + s.ID + "/control"
+	}
+	const send, field = `{"kind": "click", "x": 300, "y": 250}`, `{"kind": "click", "x": 300, "y": 150}`
+
+	s, control := open()
+	id := s.Fails(fault.ConfirmationRequired, "click", `{"target": "#send"}`).ApprovalID
+	ops.post(http.StatusSeeOther, "/console/approvals/"+id, "approve=true")
+	ana.drive(http.StatusForbidden, s, field)
+	ana.post(http.StatusSeeOther, control, "control=take")
+	ops.post(http.StatusForbidden, control, "control=take")
+	ops.drive(http.StatusForbidden, s, field)
+	rig.WantText(t, ana.drive(http.StatusForbidden, s, send).body, "wants an approver")
+	for _, input := range []string{`{"kind": "key", "key": "a"}`, `{"kind": "key", "key": "Control+c"}`, `{"kind": "text", "text": "no field"}`, `{"kind": "x"}`, `[`} {
+		ana.drive(http.StatusBadRequest, s, input)
+	}
+	ana.drive(http.StatusNoContent, s, `{"kind": "wheel", "x": 9, "y": 9, "delta_y": 1}`)
+	ana.drive(http.StatusNoContent, s, field)
+	ana.drive(http.StatusNoContent, s, `{"kind": "text", "text": "the-persons-password"}`)
+	ana.post(http.StatusSeeOther, control, "control=release")
+	if _, err := s.Try("click", `{"target": "#send", "approval_id": %s}`, id); err == nil || len(site.Seen("/solved")) != 0 {
+		t.Fatal("a form that no approver has seen was sent")
+	}
+	ops.post(http.StatusSeeOther, control, "control=take")
+	ops.drive(http.StatusNoContent, s, send)
+	rig.Eventually(t, "an approver's own click sends the form", func() bool { return len(site.Seen("/solved")) == 1 })
+	s.Close()
+
+	s, control = open()
+	s.Do("type", `{"target": "#password", "text": "the-agents-password"}`)
+	s.Do("evaluate", `{"function": "() => 1"}`)
+	rig.WantText(t, ana.post(http.StatusForbidden, control, "control=take").body, "own code has run")
+	if steps := ana.get(http.StatusOK, "/console/sessions/"+s.ID).body; !strings.Contains(steps, "with a password") || strings.Contains(steps, "the-agents-password") {
+		t.Error("the steps do not hide a password that the agent typed")
+	}
+	s.Close()
+
+	link := ana.post(http.StatusSeeOther, "/console/logins", "name=mine&site="+url.QueryEscape(site.URL)).header.Get("Location")
+	ana.post(http.StatusOK, link, "username=ana-at-the-shop&password=the-lent-password&access=act-auto")
+	s, control = open()
+	id = s.Fails(fault.ConfirmationRequired, "login", `{"name": "mine"}`).ApprovalID
+	ops.post(http.StatusSeeOther, "/console/approvals/"+id, "approve=true")
+	s.Do("login", `{"name": "mine", "approval_id": %s}`, id)
+	rig.WantText(t, ops.post(http.StatusForbidden, control, "control=take").body, "only they may take it over")
+	ana.post(http.StatusSeeOther, control, "control=take")
+}
