@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"postern/rules"
 )
 
-// browserRequest makes a record of about 1.1 kB.
+// browserRequest makes a record of about 1 kB.
 func browserRequest(n int) *rules.Input {
 	in := request(fmt.Sprintf("https://shop%d.test/catalogue/item/%d?page=2&token=abcdef", n%100, n))
 	in.Request.Page, in.Request.ResourceType = "https://shop.test/catalogue", "image"
@@ -86,11 +87,19 @@ func measure(b *testing.B, name string, want int, run func() int) {
 				}
 			}
 		})
+		start := cpuTime(b)
 		for b.Loop() {
 			equal(b, "records", []int{run()}, []int{want})
 		}
+		b.ReportMetric((cpuTime(b)-start).Seconds()/float64(b.N), "cpu-s/op")
 		close(done)
 		watching.Wait()
 		b.ReportMetric(float64(peak)/1e6, "peak-heap-MB")
 	})
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var used syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

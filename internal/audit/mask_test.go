@@ -111,3 +111,15 @@ func TestAMaskThatFailsRefusesAndShowsNothing(t *testing.T) {
 	l.SetMask(nil)
 	write(t, l, 2, 2)
 }
+
+func TestTheGuidesMask(t *testing.T) {
+	_, rego, _ := strings.Cut(string(must(os.ReadFile("../../docs/decision-log.md"))), "package system.log\n")
+	rego, _, _ = strings.Cut(rego, "```")
+	l, cfg := withMask(t, rego)
+	in := request("https://hooks.example.com/hunter2")
+	in.User = "hunter2"
+	must(l.Record(in, allowed, ""))
+	if e := readAll(t, cfg, Filter{Host: "hooks.example.com"})[0]; strings.Contains(string(e.Raw), "hunter2") {
+		t.Errorf("the record is %s", e.Raw)
+	}
+}

@@ -129,6 +129,6 @@ func (c *Config) place(dataDir string) {
 	c.Quarantine.Dir = filepath.Join(dataDir, "quarantine")
 	c.Vault.StoreDir = filepath.Join(dataDir, "secrets")
 
-	private := append(c.Pool.Private, dataDir, c.File, c.CA.KeyFile, c.Vault.KeyFile)
+	private := slices.Concat(c.Pool.Private, []string{dataDir, c.File, c.CA.KeyFile, c.Vault.KeyFile})
 	c.Pool.Private = slices.DeleteFunc(private, func(path string) bool { return path == "" })
 }
