@@ -3,6 +3,7 @@ package signin_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"testing"
@@ -42,7 +43,7 @@ func visit(t *testing.T, site http.Handler, path string) *visitor {
 	t.Cleanup(func() { browsers.Close() })
 	browser, driver, err := browsers.Acquire(ctx)
 	v.must(err)
-	go http.Serve(browser.Listener(), site)
+	go func() { _ = http.Serve(browser.Listener(), site) }() // until the browser ends
 	v.page = driver
 	v.open(path)
 	return v
@@ -117,9 +118,7 @@ func TestOutcomes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			site := &signintest.Site{Form: c.form, Then: c.then, Locked: c.locked}
 			v := visit(t, site, c.start)
-			for field, value := range c.values {
-				v.values[field] = value
-			}
+			maps.Copy(v.values, c.values)
 			v.expect(signin.New(v.page, v), c.want)
 			v.expectSeen(site, "POST /session", c.passwords)
 			v.expectSeen(site, "POST /code", c.codes)
