@@ -89,7 +89,7 @@ func (h *host) followConsole(all cdp.Mux) {
 	})
 	for method, handle := range events {
 		all[method] = func(m cdp.Message) {
-			if locked(d, func() bool { return h.admit(len(m.Params)) }) {
+			if locked(d, func() bool { return h.admit(m.Params) }) {
 				handle(m)
 			}
 		}

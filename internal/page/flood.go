@@ -1,6 +1,7 @@
 package page
 
 import (
+	_ "embed"
 	"time"
 
 	"github.com/chromedp/cdproto/log"
@@ -21,6 +22,12 @@ const (
 	longLine, longWeight = 1 << 10, 32
 )
 
+// muteScript runs in the page's own world. A renderer sends each line to the
+// browser even when nobody listens.
+//
+//go:embed script/inpage/mute.js
+var muteScript string
+
 // A flood measures a renderer's console. A page can log faster than the browser
 // passes it on, and the backlog holds up every reply and fills the memory.
 type flood struct {
@@ -31,8 +38,8 @@ type flood struct {
 
 // admit counts a console event, and reports whether to keep it. The caller holds
 // the lock.
-func (h *host) admit(size int) bool {
-	f, now := &h.flood, time.Now()
+func (h *host) admit(event []byte) bool {
+	f, now, size := &h.flood, time.Now(), len(event)
 	f.level, f.at = max(f.level-floodRate*now.Sub(f.at).Seconds(), 0)+float64(size), now
 	if f.muted {
 		f.level += longWeight * float64(max(size-longLine, 0))
@@ -40,6 +47,11 @@ func (h *host) admit(size int) bool {
 	switch {
 	case !f.muted && f.level > floodBurst:
 		f.muted = true
+		var from struct {
+			Context runtime.ExecutionContextID `json:"executionContextId"`
+		}
+		_ = cdp.Unmarshal(event, &from) // with none, it is the top document
+		cdp.Post(h.session, runtime.Evaluate, runtime.EvaluateParams{Expression: muteScript, ContextID: from.Context, Silent: new(true)})
 		cdp.Post(h.session, runtime.Disable, cdp.Empty{})
 		cdp.Post(h.session, log.Disable, cdp.Empty{})
 		h.tab.d.console.add("error", "The page floods its console, so Postern has stopped reading it until the next page.", "")
