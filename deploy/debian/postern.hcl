@@ -1,4 +1,4 @@
-# Until this file has a scope and an agent, Postern allows nothing.
+# Postern does not start until this file has a scope.
 # /usr/share/doc/postern/config.example.hcl has every setting.
 
 data_dir = "/var/lib/postern"
