@@ -220,14 +220,15 @@ func TestReaderAgreesWithSlowVersion(t *testing.T) {
 		value := strings.Join(characters, "")
 		scrubber, patterns := NewScrubber(NewValue(value)), slowPatterns(value)
 		for range 10 {
-			var text string
+			var built strings.Builder
 			for range 5 {
 				p := patterns[max(0, random.IntN(2*len(patterns))-len(patterns))]
 				for _, ways := range p[:min(len(p), random.IntN(3*len(p)))] {
-					text += pick(ways)
+					built.WriteString(pick(ways))
 				}
-				text += pick([]string{"", "", value, value[1:], pick(alphabet)})
+				built.WriteString(pick([]string{"", "", value, value[1:], pick(alphabet)}))
 			}
+			text := built.String()
 			var pieces chunks
 			for rest := text; rest != ""; {
 				n := min(len(rest), 1+random.IntN(12))
