@@ -124,7 +124,7 @@ func (l *layer) Read(p []byte) (n int, err error) {
 		}
 	}
 	n, err = l.out.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		err = l.explain(err)
 	}
 	return n, err
@@ -132,7 +132,7 @@ func (l *layer) Read(p []byte) (n int, err error) {
 
 // explain blames the source if it failed, and otherwise the data.
 func (l *layer) explain(err error) error {
-	if l.src.err != nil && l.src.err != io.EOF {
+	if l.src.err != nil && l.src.err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		return l.src.err
 	}
 	if errors.Is(err, io.EOF) {

@@ -91,7 +91,7 @@ func (e endpoint) scan(ctx context.Context, content io.Reader) (v Verdict, err e
 		var sent int64
 		sendErr := send(conn, []byte("zINSTREAM\x00"))
 		for n := -1; n != 0 && sendErr == nil; {
-			if n, err = io.ReadAtLeast(content, buf[4:], 1); err != nil && err != io.EOF {
+			if n, err = io.ReadAtLeast(content, buf[4:], 1); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, and must not end the file
 				return err
 			}
 			binary.BigEndian.PutUint32(buf[:], uint32(n))

@@ -101,7 +101,7 @@ func (q *Quarantine) Close() error {
 	q.mu.Unlock()
 	q.workers.Wait()
 	if closed {
-		return nil
+		return nil //nolint:nilerr // it was closed before
 	}
 	return q.incoming.remove()
 }
