@@ -20,6 +20,10 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    errcheck:
+      exclude-functions: # these have checked the error that they return
+        - postern/e2e/rig.WantCode
+        - (*postern/e2e/rig.Session).Fails
     misspell:
       ignore-rules: [cancelled, cancelling, labelled, dialled]
     nolintlint:

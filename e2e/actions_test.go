@@ -88,7 +88,7 @@ func TestActions(t *testing.T) {
 		rig.WantText(t, s.Do("tabs", `{"action": "close"}`).Title, "Controls")
 		rig.WantText(t, s.Do("tabs", `{"action": "new"}`).URL, "about:blank")
 
-		for _, url := range []string{outside.URL, "file:///etc/passwd", "view-source:" + site.URL, "chrome://version", "javascript:1", "data:text/html,x", p.API} {
+		for _, url := range []string{outside.URL, "file://" + p.Dir + "/postern.hcl", "view-source:" + site.URL, "chrome://version", "javascript:1", "data:text/html,x", p.API} {
 			if _, err := s.Try("navigate", `{"url": %s}`, url); fault.From(err) == nil || fault.From(err).Code.Status() >= 500 {
 				t.Errorf("navigate to %s: got %v", url, err)
 			}

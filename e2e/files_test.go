@@ -134,7 +134,7 @@ func TestUploads(t *testing.T) {
 	s.Go(site.URL)
 	const upload = `{"target": "input", "file_ids": [%s]}`
 	s.Fails(fault.FileNotClean, "file_upload", upload, infected.ID)
-	for _, id := range []string{others.ID, users.ID, "/etc/passwd"} {
+	for _, id := range []string{others.ID, users.ID, p.Dir + "/postern.hcl"} {
 		s.Fails(fault.NotFound, "file_upload", upload, id)
 	}
 	if !s.Do("click", `{"target": "input"}`).FileChooser {

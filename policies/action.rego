@@ -22,5 +22,6 @@ deny contains {
 	"hint": sprintf("add %q to secrets of scope %q", [input.secret.name, input.scope]),
 } if {
 	input.stage == "secret"
+	not startswith(input.secret.name, "login:") # a saved login is lent by its user, and no scope lists it
 	not input.secret.name in data.scopes[input.scope].secrets
 }

@@ -186,4 +186,5 @@ test_secrets if {
 	use := {"stage": "secret", "secret": {"name": "shop"}}
 	outcome({"secrets": ["shop"]}, use) == set()
 	outcome({"secrets": ["bank"]}, use) == {"secret_not_allowed"}
+	outcome({"secrets": []}, {"stage": "secret", "secret": {"name": "login:shop"}}) == set()
 }
