@@ -21,7 +21,8 @@ const puzzlePage = `<title>Are you human?</title>
 <input id="answer" name="answer" oninput="echo.textContent = document.title = this.value; console.log(this.value)">
 <input id="password" name="password" type="password">
 <button id="send">Send</button></form>
-<button id="box" onclick="fetch('/ticked')">I am no robot</button><p id="echo">Nothing yet</p>`
+<button id="box" onclick="fetch('/ticked')">I am no robot</button><p id="echo">Nothing yet</p>
+<button onclick="confirm('Sure?') && fetch('/sure')">Ask</button>`
 
 func startPuzzle(t *testing.T, settings string) (*rig.Postern, *rig.Site) {
 	t.Parallel()
@@ -29,6 +30,7 @@ func startPuzzle(t *testing.T, settings string) (*rig.Postern, *rig.Site) {
 	site.Page("/", puzzlePage)
 	site.Page("/solved", "<title>Welcome</title>")
 	site.Page("/ticked", "")
+	site.Page("/sure", "")
 	return rig.Start(t, rig.Config{
 		Users: consoleUsers, Agents: consoleAgents, Env: []string{"NAME=ops@example.com", "PASSWORD=the-real-password"},
 		HCL: rig.Scope("allow_scripts = true\nsecrets = [\"shop\"]\nidle_timeout = \"30m\"\n"+settings, site) + "approvals { timeout = \"30m\" }\n" +
@@ -76,6 +78,9 @@ func TestConsoleTakeOver(t *testing.T) {
 	s.Do("fill_secret", `{"target": "#password", "secret": "shop"}`)
 	rig.Eventually(t, "the live picture hides the password", func() bool { return coveredRows(t, watcher, s) == "1" })
 
+	s.Do("tabs", `{"action": "new"}`)
+	s.Do("tabs", `{"action": "select", "index": 0}`)
+
 	u.open("/console/sessions/" + s.ID)
 	u.click("#take-over")
 	u.see("#state", "ana has control")
@@ -86,6 +91,13 @@ func TestConsoleTakeOver(t *testing.T) {
 	}
 	u.clickRow(3)
 	rig.Eventually(t, "the person's click arrives", func() bool { return len(site.Seen("/ticked")) == 1 })
+	u.clickRow(5)
+	u.click("#accept")
+	rig.Eventually(t, "the person answers a dialog", func() bool { return len(site.Seen("/sure")) == 1 })
+	u.click("#tab-1")
+	u.see(".url", "about:blank")
+	u.click("#tab-0")
+	u.see(".url", site.URL)
 	u.clickRow(1)
 	u.press("Backspace")
 	u.see("#refusal", "holds a secret")
@@ -173,9 +185,11 @@ func TestConsoleTakeOverKeepsToTheRules(t *testing.T) {
 
 	s, control = open()
 	s.Do("type", `{"target": "#password", "text": "the-agents-password"}`)
-	s.Do("evaluate", `{"function": "() => 1"}`)
+	id = s.Fails(fault.ConfirmationRequired, "evaluate", `{"function": "() => 1"}`).ApprovalID
+	ops.post(http.StatusSeeOther, "/console/approvals/"+id, "approve=true")
+	s.Do("evaluate", `{"function": "() => 1", "approval_id": %s}`, id)
 	rig.WantText(t, ana.post(http.StatusForbidden, control, "control=take").body, "own code has run")
-	if steps := ana.get(http.StatusOK, "/console/sessions/"+s.ID).body; !strings.Contains(steps, "with a password") || strings.Contains(steps, "the-agents-password") {
+	if steps := ana.get(http.StatusOK, "/console/sessions/"+s.ID).body; !strings.Contains(steps, "enter something hidden") || strings.Contains(steps, "the-agents-password") {
 		t.Error("the steps do not hide a password that the agent typed")
 	}
 	s.Close()

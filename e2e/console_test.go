@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"html"
 	"net/url"
 	"strings"
@@ -224,12 +225,13 @@ func testEndedPage(t *testing.T, u *person, p *rig.Postern, s *rig.Session, _ *r
 	wantEvent(t, p, "session_stopped", "ops")
 
 	// The sign-in, the steps and the pictures all outlast the process.
+	u.must(func(ctx context.Context) error { return u.page.Navigate(ctx, "about:blank") })
 	p.Stop()
 	p.Start()
 	u.api = p.API
 	u.open("/console/sessions")
 	u.click("#open-" + s.ID)
-	u.see("#steps", spiteMarkup, "confirmation_required")
+	u.see("#steps", spiteMarkup, "confirmation_required", "infected")
 	u.see("#network", "tracker.invalid")
 	u.see("#console", spiteMarkup)
 	u.click(`.film a:has([src$="` + shot.ID + `"])`)

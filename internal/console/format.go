@@ -22,7 +22,7 @@ var formats = template.FuncMap{
 	"clock":    func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 	"date":     func(t time.Time) string { return t.UTC().Format("Jan 2, 15:04:05") },
 	"percent":  func(part, whole int) string { return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(max(whole, 1))) },
-	"words":    func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+	"action":   strings.NewReplacer("_xy", "", "_", " ").Replace,
 	"list":     func(items ...string) []string { return items },
 	"short":    func(id string) string { return id[max(0, len(id)-8):] },
 	"path":     pathOf,

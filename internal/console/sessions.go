@@ -64,7 +64,6 @@ type sessionView struct {
 	Shown     *history.Step // whose picture stands in place of the live one
 	MayStop   bool
 	InControl bool
-	NoControl string // why the visitor cannot take over
 }
 
 func (c *Console) sessionPage(v *visit) error {
@@ -86,9 +85,6 @@ func watchSession(v *visit, s *session.Session) error {
 	view := sessionView{View: s.Watch(v.ctx()), InControl: s.KeepControl(v.user)}
 	view.Live = view.Ended.IsZero()
 	view.MayStop = view.Live && (view.User == v.user.Name || v.user.Has(config.Admin))
-	if err := s.MayControl(v.user); err != nil {
-		view.NoControl = err.Error()
-	}
 	return v.showSession(view)
 }
 

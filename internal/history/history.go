@@ -55,6 +55,13 @@ type Step struct {
 	Error   *fault.Error  `json:"error,omitempty"`
 	Picture string        `json:"picture,omitempty"` // a screenshot's id
 	Click   *Click        `json:"click,omitempty"`   // if the page stayed
+	File    *File         `json:"file,omitempty"`
+}
+
+// A File is one that a step asked for, with its verdict at the time.
+type File struct {
+	Name   string `json:"name"`
+	Status string `json:"scan_status"`
 }
 
 // A Click is a point, in percent of the viewport.

@@ -63,10 +63,13 @@ func (c *call) endStep(step *history.Step, err error) {
 	// A password that the agent has of its own is not for those who watch it.
 	if slices.Contains([]string{"type", "type_xy", "fill_form", "press_key"}, c.action.Name) &&
 		slices.ContainsFunc(c.planned.elements, func(el *page.Element) bool { return el.InputType == "password" }) {
-		done.What = "type, with a password, in"
+		done.What = "enter something hidden in"
 	}
 	if shot := c.reply.Screenshot; shot != nil {
 		done.Picture = shot.ID
+	}
+	if f := c.reply.File; f != nil {
+		done.File = &history.File{Name: c.forPeople(f.Name, maxName), Status: string(f.Status)}
 	}
 	click := c.clickSince(done.Began)
 

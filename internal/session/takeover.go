@@ -23,14 +23,10 @@ type control struct {
 	hand sync.Mutex // held for each of the person's inputs, and to end their control
 }
 
-// MayControl returns nil if u may take s over, and otherwise why not.
-func (s *Session) MayControl(u *config.User) error {
+// mayControl returns nil if u may take s over, and otherwise why not.
+func (s *Session) mayControl(u *config.User) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.mayControl(u)
-}
-
-func (s *Session) mayControl(u *config.User) error {
 	switch own := u.Name == s.opts.User; {
 	case s.Err() != nil:
 		return s.Err()
@@ -53,7 +49,7 @@ func (s *Session) mayControl(u *config.User) error {
 func (s *Session) TakeOver(u *config.User) error {
 	s.control.hand.Lock()
 	defer s.control.hand.Unlock()
-	if err := s.MayControl(u); err != nil || s.KeepControl(u) {
+	if err := s.mayControl(u); err != nil || s.KeepControl(u) {
 		return err
 	}
 	if err := s.record("takeover_started", u.Name, ""); err != nil {

@@ -51,7 +51,7 @@ func (s *Session) Drive(ctx context.Context, u *config.User, in Input) error {
 		return s.explain(fault.New(fault.Timeout, "the agent's last action has not ended yet"))
 	}
 	// That action may have been a script, or a sign-in.
-	if err := s.MayControl(u); err != nil {
+	if err := s.mayControl(u); err != nil {
 		return err
 	}
 	c := &call{Session: s}
