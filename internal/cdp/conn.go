@@ -85,7 +85,7 @@ func (c *Conn) end(cause error) error {
 	c.mu.Lock()
 	if c.err != nil {
 		c.mu.Unlock()
-		return nil
+		return nil //nolint:nilerr // it has ended already
 	}
 	c.err = fmt.Errorf("%w: %w", ErrClosed, cause)
 	c.outbox = nil

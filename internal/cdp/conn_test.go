@@ -131,7 +131,7 @@ func TestDetachEndsDescendants(t *testing.T) {
 	p.hear("Page.navigate")
 	p.pipe.Close()
 	p.want(waiting.Err(p.ctx), ErrClosed)
-	p.want(p.Conn.Err(), io.EOF)
+	p.want(p.Err(), io.EOF)
 	p.want(navigate(p.Browser()).Err(p.ctx), ErrClosed)
 }
 

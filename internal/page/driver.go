@@ -89,15 +89,19 @@ func Attach(ctx context.Context, conn *cdp.Conn, downloadDir string) (*Driver, e
 	return d, d.warm(ctx)
 }
 
-// warm has the renderer compile the script now, so that the first page need not.
+// warm has the renderer compile the script and load its fonts now, so that the
+// first page need not.
 func (d *Driver) warm(ctx context.Context) error {
 	t, err := d.tab(ctx)
 	if err != nil {
 		return err
 	}
 	return t.retry(ctx, func() error {
-		_, err := t.snapshot(ctx, nil)
-		return err
+		w, err := t.top(ctx)
+		if err != nil {
+			return err
+		}
+		return w.do(ctx, "warm")
 	})
 }
 

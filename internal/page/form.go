@@ -27,8 +27,8 @@ func (d *Driver) SetChecked(ctx context.Context, el *Element, checked bool) erro
 		return err
 	}
 	return d.actOn(ctx, el, func(t *tab) error {
-		if locked(d, t.host.obstacleOrLeaving) != nil {
-			return nil
+		if err := locked(d, t.host.obstacleOrLeaving); err != nil {
+			return unlessOvertaken(err)
 		}
 		still, err := differs()
 		if still {

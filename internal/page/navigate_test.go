@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"postern/internal/cdp"
 	"postern/internal/fault"
 )
 
@@ -132,6 +133,22 @@ func TestTabs(t *testing.T) {
 		r.act(r.CloseTab(r.ctx, 0))
 	}
 	equal(t, len(r.state().Tabs), 1)
+	r.show("usable")
+	r.shows("usable")
+}
+
+func TestSharedBrowser(t *testing.T) {
+	r := newRig(t)
+	r.Share()
+	client, err := r.conn.Claim(r.ctx)
+	r.must(err)
+	defer client.Close()
+	r.route("b.test/", html(`<script>alert("for the client")</script>`))
+	client.Send(cdp.Message{ID: 1, Method: "Target.createTarget", Params: []byte(`{"url":"http://b.test/"}`)})
+	r.eventually("the client's tab keeps its dialog", func() bool {
+		return locked(r.Driver, func() bool { return len(r.tabs) == 2 && r.tabs[1].dialog != nil })
+	})
+	equal(t, r.state().Tabs[1].URL, "http://b.test/")
 	r.show("usable")
 	r.shows("usable")
 }

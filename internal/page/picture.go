@@ -3,6 +3,7 @@ package page
 import (
 	"context"
 	"math"
+	"strings"
 
 	"github.com/chromedp/cdproto/page"
 
@@ -43,7 +44,7 @@ func (d *Driver) Screenshot(ctx context.Context, opts ScreenshotOptions) ([]byte
 				return err
 			}
 		}
-		shot, err = ask(ctx, t.host, page.CaptureScreenshot, params)
+		shot, err = t.capture(ctx, params)
 		return err
 	})
 	if err != nil {
@@ -51,6 +52,24 @@ func (d *Driver) Screenshot(ctx context.Context, opts ScreenshotOptions) ([]byte
 		return nil, t.conclude(ctx, err, false)
 	}
 	return shot.Data, nil
+}
+
+// capture gives up when the document changes, since Chromium then never answers.
+func (t *tab) capture(ctx context.Context, params page.CaptureScreenshotParams) (page.CaptureScreenshotResult, error) {
+	document := locked(t.d, func() int { return t.main.document })
+	if err := t.host.ready(ctx); err != nil {
+		return page.CaptureScreenshotResult{}, err
+	}
+	shot, err := await(ctx, t.host, cdp.Send(t.host.session, page.CaptureScreenshot, params), func() error {
+		if t.main.document != document {
+			return errGone
+		}
+		return t.host.obstacle()
+	})
+	if err != nil && strings.Contains(err.Error(), "Unable to capture") { // there is no surface just now
+		return shot, passing{err}
+	}
+	return shot, err
 }
 
 // frameShot narrows a picture to el or, if el is nil, widens it to the page.

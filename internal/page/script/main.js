@@ -33,6 +33,17 @@ const methods = {
     }
   },
 
+  /** Draws and reads a small page, and takes it away again. */
+  async warm() {
+    if (location.href !== 'about:blank' || !document.body) return;
+    const sample = document.createElement('div');
+    sample.innerHTML = '<h1>A</h1><p>b <a href="#">c</a><p style="font-family: sans-serif">d <b>e</b> <label>f <input></label><button>g</button>';
+    document.body.append(sample);
+    snapshot(0, 1, 1000);
+    await nextFrame();
+    sample.remove();
+  },
+
   /** Timer ids are shared with the page, and count up. */
   clearTimers() {
     const last = setTimeout(() => {});
