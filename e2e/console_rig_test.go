@@ -38,7 +38,7 @@ func newPerson(t *testing.T, p *rig.Postern, flags ...string) *person {
 	t.Helper()
 	commands, toBrowser, err1 := os.Pipe()
 	fromBrowser, replies, err2 := os.Pipe()
-	dir, err3 := os.MkdirTemp("", "postern-person-")
+	dir, err3 := os.MkdirTemp("", "postern-person-") //nolint:usetesting // a child of the browser may write here after the test
 	rig.Must(t, errors.Join(err1, err2, err3))
 	cmd := exec.Command(rig.Chromium(t), append(flags, "--headless", "--no-sandbox", "--disable-gpu", "--hide-scrollbars", "--remote-debugging-pipe",
 		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server",

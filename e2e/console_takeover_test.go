@@ -12,6 +12,7 @@ import (
 	"postern/e2e/rig"
 	"postern/internal/fault"
 	"postern/internal/page"
+	"postern/internal/task/modeltest"
 )
 
 // puzzlePage has its parts in rows that are 100 pixels high.
@@ -194,7 +195,9 @@ func TestConsoleTakeOverKeepsToTheRules(t *testing.T) {
 	}
 	s.Close()
 
-	link := ana.post(http.StatusSeeOther, "/console/logins", "name=mine&site="+url.QueryEscape(site.URL)).header.Get("Location")
+	site.Page("/login", `<form method="post" action="/account"><input name="username"><input name="password" type="password"><button>Sign in</button></form>`)
+	site.Page("/account", `Welcome back. <a href="/logout">Sign out</a>`)
+	link := ana.post(http.StatusSeeOther, "/console/logins", "name=mine&site="+url.QueryEscape(site.URL+"/login")).header.Get("Location")
 	ana.post(http.StatusOK, link, "username=ana-at-the-shop&password=the-lent-password&access=act-auto")
 	s, control = open()
 	id = s.Fails(fault.ConfirmationRequired, "login", `{"name": "mine"}`).ApprovalID
@@ -202,4 +205,41 @@ func TestConsoleTakeOverKeepsToTheRules(t *testing.T) {
 	s.Do("login", `{"name": "mine", "approval_id": %s}`, id)
 	rig.WantText(t, ops.post(http.StatusForbidden, control, "control=take").body, "only they may take it over")
 	ana.post(http.StatusSeeOther, control, "control=take")
+}
+
+func TestConsoleTakeOverPausesATask(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t, "127.0.0.1")
+	site.Page("/", puzzlePage)
+	site.Page("/ticked", "")
+	taken, answered := make(chan struct{}), make(chan struct{})
+	model := modeltest.New(t, modeltest.Decide(func(modeltest.Request) modeltest.Turn {
+		select {
+		case <-taken:
+		case <-t.Context().Done():
+		}
+		close(answered)
+		return modeltest.Call("click", `{"target": "#box"}`)
+	}), modeltest.Finish(`"done"`))
+	p := rig.Start(t, rig.Config{
+		HCL: rig.Scope("", site) + rig.JSON("model {\nurl = %s\nname = \"m\"\ninput_usd_per_mtok = 1\noutput_usd_per_mtok = 1\n}", model.URL),
+	})
+	ops, s := newFormUser(t, p, "ops"), p.Agent.Session("")
+	finished := make(chan error, 1)
+	go func() {
+		_, err := s.Try("execute", `{"task": "Tick the box", "start_url": %s}`, site.URL)
+		finished <- err
+	}()
+	rig.Eventually(t, "the model is asked", func() bool { return len(model.Requests()) == 1 })
+	ops.post(http.StatusSeeOther, "/console/sessions/"+s.ID+"/control", "control=take")
+	close(taken)
+	<-answered
+	ops.drive(http.StatusNoContent, s, `{"kind": "click", "x": 300, "y": 50}`)
+	if len(site.Seen("/ticked")) != 0 {
+		t.Fatal("the task went on while it was paused")
+	}
+	ops.post(http.StatusSeeOther, "/console/sessions/"+s.ID+"/control", "control=release")
+	rig.Must(t, <-finished)
+	rig.WantText(t, model.Requests()[1].Last(), "A person has used the browser")
+	rig.Eventually(t, "the task's click arrives", func() bool { return len(site.Seen("/ticked")) == 1 })
 }
