@@ -271,3 +271,37 @@ func TestPolicyErrorRefuses(t *testing.T) {
 	o.wantHits(t, 0)
 	r.get(o.url("/?1")).wantOK(t, page)
 }
+
+func TestPolicySeesOnlyHeadersThatLeave(t *testing.T) {
+	r := newRig(t, func(s *setup) {
+		s.rego = `deny contains "no tenant" if {
+			input.stage == "request"
+			not input.request.headers["x-tenant"]
+		}`
+	})
+	o := newOrigin(t, plain, hello)
+	r.refused(t, r.get(o.url("/"), "X-Tenant", "ours", "Connection", "x-tenant"), fault.PolicyDenied)
+	o.wantHits(t, 0)
+	r.get(o.url("/"), "X-Tenant", "ours").wantOK(t, page)
+}
+
+func TestReplyIsJudgedOnHeadersThatArrive(t *testing.T) {
+	r := newRig(t)
+	const binary = "\x01\x02\x03\x04"
+	r.get(newOrigin(t, plain, serve(binary, "Content-Type", "image/png")).url("/")).wantOK(t, binary)
+	o := newOrigin(t, plain, serve(binary, "Content-Type", "image/png", "Connection", "content-type"))
+	r.refused(t, r.get(o.url("/")), fault.DownloadsDisabled)
+}
+
+func TestMethodInSmallLettersIsRefused(t *testing.T) {
+	r := newRig(t, func(s *setup) { s.rego = `deny contains "no" if input.request.method == "DELETE"` })
+	o := newOrigin(t, plain, hello)
+	r.refused(t, r.do(request("delete", o.url("/"), nil)), fault.PolicyDenied)
+	o.wantHits(t, 0)
+	r.do(request("PATCH", o.url("/"), nil)).wantOK(t, page)
+}
+
+func TestStatusBelow100IsTheOriginsFault(t *testing.T) {
+	r := newRig(t)
+	r.refused(t, r.get(rawOrigin(t, "HTTP/1.1 099 Odd\r\nContent-Length: 0\r\n\r\n").url("/")), fault.UpstreamError)
+}

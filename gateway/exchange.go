@@ -125,6 +125,7 @@ func (x *exchange) parse(t *tunnel) (err error) {
 	if headerSize(r.Header) > limits.HeaderBytes {
 		return fault.New(fault.InvalidRequest, "the headers are larger than the limit of %d bytes", limits.HeaderBytes)
 	}
+	dropNamed(r.Header)
 	x.req.Headers = r.Header
 	if x.req.Upgrade && (upgrade != "websocket" || r.Method != http.MethodGet) {
 		return fault.New(fault.InvalidRequest, "the only upgrade that Postern passes is a GET to WebSocket")

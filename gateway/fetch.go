@@ -31,6 +31,11 @@ func (x *exchange) fetch(req *rules.Request, body *upload) (*http.Response, erro
 	if err != nil {
 		return nil, upstreamFailure(req.URL, err)
 	}
+	if resp.StatusCode < http.StatusContinue { // net/http reads any three digits, and panics on writing these
+		resp.Body.Close()
+		return nil, fault.New(fault.UpstreamError, "%s answered with %03d, which is not a status", req.URL.HostPort(), resp.StatusCode)
+	}
+	dropNamed(resp.Header)
 	stripReply(resp.Header)
 	return resp, nil
 }

@@ -267,3 +267,24 @@ deny contains "no payroll" if input.file.name == "payroll.pdf"`
 	r.refused(t, r.get(o.url("/payroll.pdf")), fault.PolicyDenied)
 	r.get(o.url("/menu.pdf")).wantOK(t, pdf("/menu.pdf"))
 }
+
+func TestRedirectWaitsForNoScan(t *testing.T) {
+	r := newRig(t, withDownloads)
+	o := rawOrigin(t, "HTTP/1.1 302 Found\r\nLocation: /next\r\nContent-Type: text/plain\r\nContent-Length: 6\r\n\r\nFound.")
+	got := r.get(o.url("/")).want(t, http.StatusFound, "")
+	equal(t, "Location", got.header.Get("Location"), "/next")
+	equal(t, "replies held", r.Stats().Held, 0)
+}
+
+func TestRefusalNamesTheCapThatWasPassed(t *testing.T) {
+	r := newRig(t, withDownloads, func(s *setup) { s.Limits.HoldBytes, s.scope.Downloads.TotalBytes = 4, 20 })
+	text := newOrigin(t, plain, serve("plain text", "Content-Type", "text/plain"))
+	contains(t, "hint", r.refused(t, r.get(text.url("/")), fault.FileTooLarge).Hint, "limits.hold_mb")
+
+	const rows = "a,b\n1,2\n3,4\n5,6\n"
+	file := newOrigin(t, plain, serve(rows, "Content-Type", "text/csv"))
+	r.get(file.url("/")).wantOK(t, rows)
+	e := r.refused(t, r.get(file.url("/")), fault.FileTooLarge)
+	lacks(t, "a proxy client's refusal", e.Message+e.Hint, "new session")
+	contains(t, "hint", e.Hint, "scan.keep_for")
+}

@@ -19,11 +19,25 @@ func hopByHop(name string) bool {
 	return false
 }
 
-// copyEndToEnd copies all but the hop-by-hop headers. It shares their values.
+// dropNamed removes the headers that Connection names. It runs before anything
+// is judged: a sender could otherwise show the policy a header, or the sniffer
+// an encoding, that the other side never gets.
+func dropNamed(h http.Header) {
+	for name := range listItems(h["Connection"]) {
+		if name == "keep-alive" { // nearly always, and not worth an allocation
+			continue
+		}
+		if name = http.CanonicalHeaderKey(name); !hopByHop(name) {
+			delete(h, name)
+		}
+	}
+}
+
+// copyEndToEnd copies all but the hop-by-hop headers, from a header that has
+// been through dropNamed. It shares their values.
 func copyEndToEnd(dst, src http.Header) {
-	named := src["Connection"]
 	for name, values := range src {
-		if !hopByHop(name) && !httpguts.HeaderValuesContainsToken(named, name) {
+		if !hopByHop(name) {
 			dst[name] = values
 		}
 	}

@@ -69,12 +69,13 @@ func (x *exchange) spool(rep *reply) (scan.File, error) {
 			}
 		}
 	}
-	limit := x.g.limits.HoldBytes
+	limit, setting := x.g.limits.HoldBytes, "limits.hold_mb"
 	if scope, err := x.st.scope(x.peer.Scope); err == nil && scope.Downloads != nil && rep.facts.Download {
-		limit = scope.Downloads.MaxBytes
+		limit, setting = scope.Downloads.MaxBytes, "max_mb in the scope's downloads block"
 	}
 	if rep.facts.Size > limit {
-		return scan.File{}, fault.New(fault.FileTooLarge, "the reply must be scanned, and is over the limit of %d bytes", limit)
+		return scan.File{}, fault.New(fault.FileTooLarge, "the reply must be scanned, and is over the limit of %d bytes", limit).
+			WithHint("%s sets this limit", setting)
 	}
 	content, err := scan.Decode(originReader{&rep.body, x}, contentEncoding(rep.resp.Header), limit)
 	if err != nil {

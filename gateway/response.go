@@ -53,6 +53,8 @@ func (x *exchange) respond(resp *http.Response) error {
 	switch {
 	case err != nil:
 		return err
+	case !rep.bodiless && len(d.Hold) > 0 && rep.redirects():
+		rep.dropBody()
 	case !rep.bodiless && (rep.facts.Download || len(d.Hold) > 0):
 		return x.hold(rep)
 	}
@@ -107,8 +109,8 @@ func (x *exchange) inspect(rep *reply, resp *http.Response) error {
 	switch {
 	case rep.body.ended() && len(rep.body.sniffer.head) == 0:
 		rep.facts.Size, rep.facts.Download = 0, false
-	case rep.facts.Download && isRedirect(resp.StatusCode) && resp.Header.Get("Location") != "":
-		rep.dropBody() // it is not worth breaking the redirect for
+	case rep.facts.Download && rep.redirects():
+		rep.dropBody()
 	}
 	return nil
 }
@@ -141,6 +143,12 @@ func (x *exchange) classify(rep *reply) {
 	rep.facts.Download = sniffed.IsFile() || x.isDownload(&rep.facts)
 }
 
+func (rep *reply) redirects() bool {
+	return isRedirect(rep.resp.StatusCode) && rep.resp.Header.Get("Location") != ""
+}
+
+// dropBody is for a redirect whose body would have to be scanned. No client
+// needs it, so it is not worth a wait for the scanner, or a refusal.
 func (rep *reply) dropBody() {
 	rep.bodiless, rep.facts.Size, rep.facts.Download = true, 0, false
 	rep.resp.Header.Del("Content-Encoding")

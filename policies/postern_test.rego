@@ -50,7 +50,7 @@ test_methods if {
 	every method in ["GET", "POST", "DELETE", "PROPFIND"] {
 		outcome({}, request({"method": method})) == set()
 	}
-	every method in ["TRACE", "trace", "TRACK", "CONNECT"] {
+	every method in ["TRACE", "trace", "TRACK", "CONNECT", "delete", "Get"] {
 		outcome({}, request({"method": method})) == {"policy_denied"}
 	}
 }
@@ -58,7 +58,7 @@ test_methods if {
 test_writes_wait_for_a_person if {
 	settings := {"confirm_actions": ["write"]}
 	outcome(settings, request({"method": "POST"})) == {"confirm"}
-	outcome(settings, request({"method": "get"})) == {"confirm"}
+	outcome(settings, request({"method": "PROPFIND"})) == {"confirm"}
 	outcome(settings, request({"upgrade": true})) == {"confirm"}
 	outcome(settings, request({"method": "OPTIONS"})) == set()
 	outcome({"confirm_actions": ["submit"]}, request({"method": "POST"})) == set()

@@ -13,6 +13,16 @@ deny contains {
 	method in {"TRACE", "TRACK", "DEBUG", "CONNECT"}
 }
 
+# Many origins read "delete" as DELETE, and a team's rule on DELETE would miss it.
+deny contains {
+	"code": "policy_denied",
+	"message": "a method must be written in capitals",
+	"hint": sprintf("send it as %s", [upper(input.request.method)]),
+} if {
+	input.stage == "request"
+	input.request.method != upper(input.request.method)
+}
+
 confirm contains "a WebSocket or other upgrade needs a person's approval" if {
 	input.stage == "request"
 	"write" in data.scopes[input.scope].confirm_actions

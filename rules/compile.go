@@ -66,7 +66,7 @@ func (e *Engine) add(ctx context.Context, src *source, scopes ast.Object, cfg Co
 	if err != nil {
 		return err
 	}
-	e.warnings = slices.Concat(e.warnings, unreadRules(compiler, reached), undefinedData(compiler, data))
+	e.warnings = slices.Concat(e.warnings, unreadRules(compiler, reached), idleRules(compiler), undefinedData(compiler, data))
 
 	p := policy{}
 	for stage, sets := range stageSets {

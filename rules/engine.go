@@ -80,6 +80,9 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 		if err != nil {
 			return nil, fmt.Errorf("policy in %s: %w", cmp.Or(cfg.PolicyDir, "the bundle"), err)
 		}
+		if len(team.modules) == 0 {
+			e.warnings = append(e.warnings, cmp.Or(cfg.PolicyDir, "the bundle")+": it holds no rules, so only the shipped policy applies")
+		}
 	}
 	revision := sha256.Sum256(fmt.Appendln(nil, scopes, shipped.digest.Sum(nil), team.digest.Sum(nil)))
 	e.revision = hex.EncodeToString(revision[:16])
@@ -87,7 +90,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 }
 
 // Warnings returns what is likely a slip in the team's policy, but does not
-// keep it from loading. Each starts with a file and line.
+// keep it from loading. Each starts with where it was found.
 func (e *Engine) Warnings() []string { return e.warnings }
 
 // Scope returns the scope of that name.

@@ -17,7 +17,7 @@ func TestExplain(t *testing.T) {
 	e.Decide(t.Context(), in) // fills the cache
 	result, fired := e.Explain(t.Context(), in, time.Time{})
 	want := []Firing{
-		{"confirm", "a POST request needs a person's approval", "shipped:request.rego", 22},
+		{"confirm", "a POST request needs a person's approval", "shipped:request.rego", 32},
 		{"deny", "no admin", "team.rego", 3},
 		{"warn", "a", "team.rego", 5},
 		{"warn", "b", "team.rego", 5},
@@ -59,5 +59,33 @@ team.rego:5: nothing defines data.scopes[_].alow_scripts
 team.rego:6: nothing defines data.scopes.other.allow_scripts`
 	if got := strings.Join(newEngine(t, f).Warnings(), "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestIdleRulesAreWarnedOf(t *testing.T) {
+	for rule, want := range map[string]string{
+		`confirm contains "x" if input.stage == "file"`:                               "[file], where confirm does not count",
+		`confirm contains "x" if input.response.size > 5`:                             "[response], where confirm does not count",
+		`hold contains "x" if input.stage == "request"`:                               "[request], where hold does not count",
+		`deny contains "x" if { input.stage == "request"; input.response.download }`:  "never fires",
+		`deny contains "x" if { input.request.host == "a"; input.file.name == "b" }`:  "never fires",
+		`hold contains "x" if input.request.host == "a"`:                              "",
+		`deny contains "x" if { input.stage == "request"; not input.response }`:       "",
+		`deny contains "x" if { input.stage == "file"; [1 | input.request] == [] }`:   "",
+		`confirm contains "x" if { input.stage != "request"; input.agent == "shop" }`: "",
+	} {
+		got := strings.Join(newEngine(t, team(rule)).Warnings(), "\n")
+		if (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", rule, got, want)
+		}
+	}
+}
+
+func TestFolderWithoutRulesIsWarnedOf(t *testing.T) {
+	f := team("")
+	f["team.rego.txt"] = f["team.rego"]
+	delete(f, "team.rego")
+	if got := newEngine(t, f).Warnings(); len(got) != 1 || !strings.Contains(got[0], "holds no rules") {
+		t.Errorf("got %q", got)
 	}
 }

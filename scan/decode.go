@@ -11,9 +11,6 @@ import (
 	"postern/internal/fault"
 )
 
-// Encodings is the Accept-Encoding value that lists all that Decode undoes.
-const Encodings = "gzip, deflate, br, zstd"
-
 // NoLimit is the limit to give Decode for a stream that is never held.
 const NoLimit = math.MaxInt64
 
@@ -39,7 +36,7 @@ func Decode(r io.Reader, contentEncoding string, limit int64) (io.ReadCloser, er
 			continue
 		case codecs[name] == nil:
 			return nil, fault.New(fault.UpstreamError, "the reply has the unknown Content-Encoding %q", shorten(name, 40)).
-				WithHint("Postern can look inside %s", Encodings)
+				WithHint("Postern can look inside gzip, deflate, br and zstd")
 		case len(names) == maxEncodings:
 			return nil, fault.New(fault.UpstreamError, "the reply is encoded more than %d times over", maxEncodings)
 		}

@@ -121,7 +121,7 @@ func (c *claim) grow(n int64) error {
 	case c.bytes+n > c.in.MaxBytes:
 		return errTooLarge(c.in.MaxBytes)
 	case c.in.TotalBytes > 0 && a.bytes+n > room:
-		return errSessionFull(size(c.in.TotalBytes))
+		return errTotal(c.in)
 	case q.all.recorded.Kept+q.all.bytes+n > q.maxBytes:
 		return errFull(size(q.maxBytes))
 	}
@@ -136,10 +136,11 @@ func (c *claim) grow(n int64) error {
 func (c *claim) record(ctx context.Context, f File) error {
 	q, a := c.quota, c.account
 	if c.in.TotalBytes > 0 && a.recorded.Bytes+f.Size > c.in.TotalBytes {
-		return errSessionFull(size(c.in.TotalBytes))
+		return errTotal(c.in)
 	}
 	if f.Owner.Session != "" && a.recorded.Files >= maxSessionFiles {
-		return errSessionFull(fmt.Sprintf("%d files", maxSessionFiles))
+		return fault.New(fault.FileTooLarge, "this session has reached its limit of %d files", maxSessionFiles).
+			WithHint("a new session starts from zero")
 	}
 	if err := q.records.AddFile(ctx, f); err != nil {
 		return err
@@ -176,17 +177,21 @@ func (c *claim) releaseLocked() {
 
 func errTooLarge(limit int64) error {
 	return fault.New(fault.FileTooLarge, "the file is larger than the limit of %s", size(limit)).
-		WithHint("max_mb in the scope's downloads block sets this limit")
+		WithHint("max_mb in the scope's downloads block sets this limit for a download, and limits.hold_mb for any other held reply")
 }
 
-func errSessionFull(limit string) error {
-	return fault.New(fault.FileTooLarge, "the file would take this session past its limit of %s", limit).
+func errTotal(in Intake) error {
+	if in.Owner.Session == "" {
+		return fault.New(fault.FileTooLarge, "the file would take this agent past its limit of %s in scope %q", size(in.TotalBytes), in.Owner.Scope).
+			WithHint("total_mb in the scope's downloads block sets the size; outside a session a file counts until scan.keep_for has passed")
+	}
+	return fault.New(fault.FileTooLarge, "the file would take this session past its limit of %s", size(in.TotalBytes)).
 		WithHint("total_mb in the scope's downloads block sets the size; a new session starts from zero")
 }
 
 func errFull(limit string) error {
 	return fault.New(fault.FileTooLarge, "the quarantine is full: it holds at most %s", limit).
-		WithHint("remove files, or wait until some expire")
+		WithHint("wait until files expire, or have the operator change total_mb, max_files or keep_for in the scan block")
 }
 
 func size(n int64) string {
