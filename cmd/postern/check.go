@@ -50,6 +50,9 @@ policy or pattern.`,
 		if err != nil {
 			return usageError(err)
 		}
+		for _, warning := range c.engine.Warnings() {
+			cmd.PrintErrf("warning: %s\n", printable(warning))
+		}
 		if len(urls) == 0 && !opt.json {
 			fmt.Fprintf(cmd.OutOrStdout(), "The config and policy are valid: %s.\n", describeConfig(cfg))
 		}
