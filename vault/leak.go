@@ -7,7 +7,7 @@ import (
 	"postern/internal/fault"
 )
 
-// Check refuses, with secret_not_allowed, a request that carries a directly
+// checkLeak refuses, with secret_not_allowed, a request that carries a directly
 // typed password to a canonical origin that is not the password's own. It looks
 // for all that [Wire.Mask] would, in the URL, the headers, and a body of known
 // length up to 1 MiB, which it leaves readable. Until such a password has been
@@ -15,7 +15,7 @@ import (
 //
 // This stops a leak by accident, such as a tracker that records forms. A script
 // on the secret's own page can disguise the password past any search.
-func (w *Wire) Check(req *http.Request, origin string) error {
+func (w *Wire) checkLeak(req *http.Request, origin string) error {
 	fills := w.load().fills
 	var foreign []*fill
 	for _, f := range fills {

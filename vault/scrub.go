@@ -29,8 +29,8 @@ type pass struct {
 	replacement string
 }
 
-// NewScrubber returns a Scrubber for values, or nil if all are empty.
-func NewScrubber(values ...Value) *Scrubber {
+// newScrubber returns a Scrubber for values, or nil if all are empty.
+func newScrubber(values ...Value) *Scrubber {
 	var steps []step
 	replacement := redactedText
 	seen := map[string]bool{"": true}

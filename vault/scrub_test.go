@@ -32,7 +32,7 @@ func eachRune(format, s string) string {
 }
 
 func TestScrubsEveryForm(t *testing.T) {
-	s := NewScrubber(NewValue(awkward), NewValue(`é"t/é &1`))
+	s := newScrubber(NewValue(awkward), NewValue(`é"t/é &1`))
 	for _, form := range []string{
 		awkward, url.QueryEscape(awkward), url.PathEscape(awkward), strings.ToLower(url.QueryEscape(awkward)),
 		html.EscapeString(awkward), eachRune("&#%03d;", awkward), eachRune("&#X%X;", awkward),
@@ -61,7 +61,7 @@ func TestScrubsBase64AtEveryAlignment(t *testing.T) {
 				var left []string
 				for _, password := range []string{"???>>>~~~ÿÿ!", "another one..."} {
 					text := escape(encoding.EncodeToString(fmt.Appendf(nil, around, password)))
-					left = append(left, NewScrubber(NewValue(password)).String(text))
+					left = append(left, newScrubber(NewValue(password)).String(text))
 				}
 				if left[0] != left[1] {
 					t.Errorf("%q left %q", around, left)
@@ -75,7 +75,7 @@ func TestScrubbedJSONIsValid(t *testing.T) {
 	for password, text := range map[string]string{
 		`"quoted\`: `{"a":"\"quoted\\"}`, "nothing": `{"a":"\nothing"}`, "20241225": `{"pin":20241225}`,
 	} {
-		if got := NewScrubber(NewValue(password)).String(text); got == text || !json.Valid([]byte(got)) {
+		if got := newScrubber(NewValue(password)).String(text); got == text || !json.Valid([]byte(got)) {
 			t.Errorf("%s became %s", text, got)
 		}
 	}
@@ -95,7 +95,7 @@ func (c *chunks) Read(p []byte) (int, error) {
 }
 
 func TestReaderHoldsBackOnlyAPossibleStart(t *testing.T) {
-	r := NewScrubber(NewValue("hunter2")).Reader(&chunks{"data: 1\n\n", "a hun", "gry\n", "b hun%7", "4er2", " c hunt"})
+	r := newScrubber(NewValue("hunter2")).Reader(&chunks{"data: 1\n\n", "a hun", "gry\n", "b hun%7", "4er2", " c hunt"})
 	buf := make([]byte, 64)
 	for _, want := range []string{"data: 1\n\n", "a ", "hungry\n", "b ", "redacted", " c ", "hunt"} {
 		if n, err := r.Read(buf); string(buf[:n]) != want || err != nil {
@@ -106,15 +106,15 @@ func TestReaderHoldsBackOnlyAPossibleStart(t *testing.T) {
 
 func TestReaderDropsAPossibleStartWhenCut(t *testing.T) {
 	source := io.MultiReader(strings.NewReader("a hunter"), iotest.ErrReader(io.ErrUnexpectedEOF))
-	got, err := io.ReadAll(NewScrubber(NewValue("hunter2")).Reader(source))
+	got, err := io.ReadAll(newScrubber(NewValue("hunter2")).Reader(source))
 	if string(got) != "a " || !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 func TestJoinAndHeader(t *testing.T) {
-	none := NewScrubber(Value{})
-	s := none.Join(NewScrubber(NewValue("first one"))).Join(none).Join(NewScrubber(NewValue("second")))
+	none := newScrubber(Value{})
+	s := none.Join(newScrubber(NewValue("first one"))).Join(none).Join(newScrubber(NewValue("second")))
 	h := http.Header{"Location": {"/?a=first+one&b=second"}}
 	none.Header(h)
 	s.Header(h)
@@ -218,7 +218,7 @@ func TestReaderAgreesWithSlowVersion(t *testing.T) {
 			characters = append(characters, pick(alphabet))
 		}
 		value := strings.Join(characters, "")
-		scrubber, patterns := NewScrubber(NewValue(value)), slowPatterns(value)
+		scrubber, patterns := newScrubber(NewValue(value)), slowPatterns(value)
 		for range 10 {
 			var built strings.Builder
 			for range 5 {
@@ -253,7 +253,7 @@ func FuzzScrubber(f *testing.F) {
 		if value == "" || len(value) > 64 {
 			return
 		}
-		s, text := NewScrubber(NewValue(value)), before+url.QueryEscape(value)+after
+		s, text := newScrubber(NewValue(value)), before+url.QueryEscape(value)+after
 		at := int(cut) % len(text)
 		whole, streamed := s.String(text), readAll(s.Reader(&chunks{text[:at], text[at:]}))
 		if whole != streamed || !strings.Contains(whole, redactedText) && !strings.Contains(whole, redactedNumber) {
@@ -268,7 +268,7 @@ func BenchmarkScrubber(b *testing.B) {
 		"hostile": url.QueryEscape(awkward[:len(awkward)-4]),
 	} {
 		b.Run(name, func(b *testing.B) {
-			s, body := NewScrubber(NewValue(awkward)), strings.Repeat(unit, 1<<20/len(unit))
+			s, body := newScrubber(NewValue(awkward)), strings.Repeat(unit, 1<<20/len(unit))
 			b.SetBytes(int64(len(body)))
 			for b.Loop() {
 				must(io.Copy(io.Discard, s.Reader(strings.NewReader(body))))

@@ -13,10 +13,10 @@ import (
 	"postern/internal/fault"
 )
 
-// Swap does what [Wire.Check] does, and then puts real passwords in place of
-// their stand-ins in req, which is about to leave for a canonical origin and
-// path. It returns the names of the secrets that it put in. After an error req
-// must not be sent.
+// Swap puts real passwords in place of their stand-ins in req, which is about
+// to leave for a canonical origin and path. It returns the names of the secrets
+// that it put in. It refuses a request that carries a directly typed password to
+// another origin. After an error req must not be sent.
 //
 // A stand-in is swapped only at its secret's SubmitTo, within two minutes of
 // the fill, as the whole value of a password field in a form, JSON or multipart
@@ -27,7 +27,7 @@ import (
 // no GetBody, and must go to a RoundTripper, not to a client that would repeat
 // it elsewhere.
 func (w *Wire) Swap(req *http.Request, origin, path string) (swapped []string, err error) {
-	if err := w.Check(req, origin); err != nil {
+	if err := w.checkLeak(req, origin); err != nil {
 		return nil, err
 	}
 	var due map[string]*fill // by stand-in

@@ -152,6 +152,10 @@ func (v *Vault) Header(ctx context.Context, s *Secret) (Value, *Scrubber, error)
 	if err != nil {
 		return Value{}, nil, err
 	}
+	value = NewValue(strings.Trim(value.Reveal(), " \t")) // as HTTP does, so this is what an origin could echo
+	if value.Reveal() == "" {
+		return Value{}, nil, v.unavailable("a secret cannot be sent as a header", s.HeaderValue, errors.New("it is only white space"))
+	}
 	if !httpguts.ValidHeaderFieldValue(value.Reveal()) {
 		return Value{}, nil, v.unavailable("a secret cannot be sent as a header", s.HeaderValue, errors.New("it has a control character"))
 	}
@@ -159,7 +163,7 @@ func (v *Vault) Header(ctx context.Context, s *Secret) (Value, *Scrubber, error)
 	latest, _ := entry.(headerScrubber)
 	if latest.value.Reveal() != value.Reveal() {
 		// The value before a rotation may still work, and may still be echoed.
-		latest = headerScrubber{value, NewScrubber(value, latest.value)}
+		latest = headerScrubber{value, newScrubber(append(headerEchoes(value), headerEchoes(latest.value)...)...)}
 		v.headers.Store(s.HeaderValue, latest)
 	}
 	return NewValue(s.HeaderPrefix + value.Reveal()), latest.scrubber, nil

@@ -119,18 +119,10 @@ func (w *Wire) add(f *fill) error {
 	}
 	next := &wireState{fills: fills, masker: newMasker(fills), scrubbers: map[string]*Scrubber{}}
 	for origin, values := range passwords {
-		next.scrubbers[origin] = NewScrubber(values...)
+		next.scrubbers[origin] = newScrubber(values...)
 	}
 	w.state.Store(next)
 	return nil
-}
-
-// echoes returns f's value as the origin may have received it.
-func (f *fill) echoes() []Value {
-	if encoded, ok := encodeCharset(f.value.Reveal(), f.input.Charset); ok {
-		return []Value{f.value, NewValue(encoded)}
-	}
-	return []Value{f.value}
 }
 
 var nothingFilled wireState

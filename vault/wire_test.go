@@ -128,10 +128,10 @@ func TestDirectPasswordStaysHome(t *testing.T) {
 		t.Run(place, func(t *testing.T) {
 			_, err := w.Swap(build(awkward), "https://tracker.test", "/")
 			wantFault(t, err, fault.SecretNotAllowed, "another site")
-			check(t, w.Check(build(awkward), shop))
-			check(t, w.Check(build(awkward), "https://mail.test"))
+			check(t, w.checkLeak(build(awkward), shop))
+			check(t, w.checkLeak(build(awkward), "https://mail.test"))
 			harmless := build("harmless")
-			check(t, w.Check(harmless, "https://tracker.test"))
+			check(t, w.checkLeak(harmless, "https://tracker.test"))
 			if got := readAll(harmless.Body); got != readAll(build("harmless").Body) {
 				t.Errorf("the body became %q", got)
 			}
