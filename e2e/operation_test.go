@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"postern/e2e/rig"
@@ -57,7 +56,6 @@ func TestTLSListenersAndOwnCA(t *testing.T) {
 	for _, ext := range []string{".pem", ".key"} {
 		rig.Must(t, os.Rename(filepath.Join(p.Dir, "renewed"+ext), filepath.Join(p.Dir, "listener"+ext)))
 	}
-	rig.Must(t, p.Process().Signal(syscall.SIGHUP))
 	rig.Eventually(t, "the certificate is renewed", func() bool { return through("listener.pem").Run() == nil })
 	complaintOf(t, through("first.pem"))
 	outputOf(t, curl("--cacert", "listener.pem", p.API+"/healthz"))

@@ -58,9 +58,10 @@ type Config struct {
 
 // Listen says where Postern serves.
 type Listen struct {
-	Proxy, API  string           // host:port; port 0 takes a free one
-	Certificate *tls.Certificate // for both listeners; nil for plain HTTP
-	PublicURL   string           // where people reach the API, with no slash at the end; may be ""
+	Proxy, API        string           // host:port; port 0 takes a free one
+	Certificate       *tls.Certificate // for both listeners; nil for plain HTTP
+	CertFile, KeyFile string           // where Certificate came from
+	PublicURL         string           // where people reach the API, with no slash at the end; may be ""
 }
 
 // CA says where the CA is: in the operator's two files, or else in Dir.

@@ -31,6 +31,7 @@ func (c *Config) decodeListen(b *block) {
 		if err != nil {
 			b.fail("tls_cert_file", "the listeners' certificate: %v", err)
 		}
+		l.CertFile, l.KeyFile = certFile, keyFile
 		l.Certificate, c.Pool.Private = &cert, append(c.Pool.Private, keyFile)
 	}
 

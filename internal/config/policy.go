@@ -133,23 +133,6 @@ func (c *Config) bundleConfig() bundle.Config {
 	return cfg
 }
 
-// OpenBundle sets c.Rules.Bundle to the newest bundle that compiles, and returns
-// the source of later ones. Both are nil if no bundle is configured.
-func (c *Config) OpenBundle(ctx context.Context, secrets *vault.Vault, log *slog.Logger) (*bundle.Source, error) {
-	if c.Policy.Bundle == nil {
-		return nil, nil
-	}
-	return bundle.Open(ctx, c.bundleConfig(), secrets, log, func(b *bundle.Bundle) error {
-		with := c.Rules
-		with.Bundle = b
-		_, err := rules.NewEngine(ctx, with)
-		if err == nil {
-			c.Rules = with
-		}
-		return err
-	})
-}
-
 // OfflineRules returns c.Rules with the bundle in the configured file, or the
 // last good one from the server. It uses no network.
 func (c *Config) OfflineRules() (with rules.Config, err error) {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 
 	"postern/gateway"
 	"postern/internal/config"
@@ -40,15 +41,19 @@ func (s *Server) enforce(cfg *config.Config, engine *rules.Engine) error {
 		if scope.ProxyAddr == "" || s.embedded {
 			continue
 		}
-		wanted[scope.ProxyAddr] = scope.Name
-		if port := s.ports[scope.ProxyAddr]; port != nil && port.scope != scope.Name {
+		key := scope.ProxyAddr
+		if strings.HasSuffix(key, ":0") { // each such scope gets a free port of its own
+			key += " " + scope.Name
+		}
+		wanted[key] = scope.Name
+		if port := s.ports[key]; port != nil && port.scope != scope.Name {
 			return fmt.Errorf("%s is the port of scope %q, and can pass to %q only by a restart", scope.ProxyAddr, port.scope, scope.Name)
 		} else if port == nil {
 			l, err := new(net.ListenConfig).Listen(s.ctx, "tcp", scope.ProxyAddr)
 			if err != nil {
 				return fmt.Errorf("the port of scope %q: %w", scope.Name, err)
 			}
-			fresh[scope.ProxyAddr] = l
+			fresh[key] = l
 		}
 	}
 
@@ -121,6 +126,9 @@ func services(cfg *config.Config) (urls []string) {
 	}
 	if cfg.Policy.Bundle != nil {
 		urls = append(urls, cfg.Policy.Bundle.URL)
+	}
+	if cfg.Webhook != nil {
+		urls = append(urls, cfg.Webhook.URL)
 	}
 	if cfg.Audit.Upload != nil {
 		urls = append(urls, cfg.Audit.Upload.URL)

@@ -7,25 +7,44 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"postern/internal/config"
 )
 
-const pollEvery = 500 * time.Millisecond
+const (
+	pollEvery      = 500 * time.Millisecond
+	maxPolicyDepth = 16 // the engine loads no deeper
+)
 
-// Watch reloads whenever the config file or the policy folder has changed and
-// then stayed the same for one poll, so that a file is not read half written.
-// It polls because editors and Kubernetes replace files in too many ways.
+// Watch reloads whenever the config file, the listeners' certificate or the policy
+// folder has changed and then stayed the same for one poll, so that a file is not
+// read half written. It polls because editors and Kubernetes replace files in too
+// many ways.
 func (s *Server) Watch(load func() (*config.Config, error)) {
+	// The files to watch are those of the newest config, in force or not: a reload
+	// that fails on a new policy folder is mended there.
+	newest, broken := s.config(), false
+	look := func() (*config.Config, error) {
+		cfg, err := load()
+		if broken = err != nil; !broken {
+			newest = cfg
+		}
+		return cfg, err
+	}
 	seed := maphash.MakeSeed()
-	loaded := fingerprint(seed, s.config())
+	loaded := fingerprint(seed, newest)
 	s.workers.Go(func() {
 		for last := loaded; sleep(s.ctx, pollEvery); {
-			now := fingerprint(seed, s.config())
+			if broken { // it may name a file that has come since
+				_, _ = look()
+			}
+			now := fingerprint(seed, newest)
 			// A reload that is waiting when the server closes must not hold that up.
 			if now != loaded && now == last && s.reloading.TryLock() {
-				s.reloaded("file change", s.reload(load))
+				s.reloaded("file change", s.reload(look))
 				s.reloading.Unlock()
 				loaded = now
 			}
@@ -48,22 +67,38 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func fingerprint(seed maphash.Seed, cfg *config.Config) uint64 {
 	var h maphash.Hash
 	h.SetSeed(seed)
-	add := func(path string) {
+	for _, path := range []string{cfg.File, cfg.Listen.CertFile, cfg.Listen.KeyFile} {
 		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&h, path, info.Size(), info.ModTime().UnixNano())
+			addFile(&h, path, info)
 		}
 	}
-	add(cfg.File)
 	if dir := cfg.Rules.PolicyDir; dir != "" {
-		_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, _ error) error {
-			if entry != nil && entry.Name() == ".git" {
-				return fs.SkipDir
-			}
-			if ext := filepath.Ext(path); ext == ".rego" || ext == ".json" || ext == ".yaml" || ext == ".yml" {
-				add(filepath.Join(dir, path))
-			}
-			return nil
-		})
+		fmt.Fprintln(&h, dir)
+		addPolicy(&h, dir, maxPolicyDepth)
 	}
 	return h.Sum64()
+}
+
+func addFile(h *maphash.Hash, path string, info fs.FileInfo) {
+	fmt.Fprintln(h, path, info.Size(), info.ModTime().UnixNano())
+}
+
+// addPolicy visits what the engine loads, so it follows links and skips hidden
+// names. It reports false once it is too deep, as it soon is in a loop of links.
+func addPolicy(h *maphash.Hash, dir string, depth int) bool {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		switch {
+		case err != nil || strings.HasPrefix(entry.Name(), "."):
+		case info.IsDir():
+			if depth == 0 || !addPolicy(h, path, depth-1) {
+				return false
+			}
+		case slices.Contains([]string{".rego", ".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
+			addFile(h, path, info)
+		}
+	}
+	return true
 }
