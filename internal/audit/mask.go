@@ -19,11 +19,12 @@ const (
 // A secret in a path, or under a name of a site's own, is not recognised.
 func appendMasked(b, doc []byte) []byte {
 	copied := 0 // doc[:copied] is in b
+	var paths pathFinder
 	for i := 0; i < len(doc); i++ {
 		if !isSeparator[doc[i]] {
 			continue
 		}
-		if from, to := secretAt(doc, i); to > from {
+		if from, to := secretAt(doc, i, &paths); to > from {
 			b = append(append(b, doc[copied:from]...), maskText...)
 			copied, i = to, to-1
 		}
@@ -34,20 +35,23 @@ func appendMasked(b, doc []byte) []byte {
 var isSeparator = [256]bool{'=': true, '%': true, '/': true, '_': true}
 
 // secretAt returns the span of the secret that the separator at doc[i] leads to.
-func secretAt(doc []byte, i int) (from, to int) {
+func secretAt(doc []byte, i int, paths *pathFinder) (from, to int) {
 	switch {
 	case doc[i] == '=':
 		name, before := nameBefore(doc, i)
 		if !isSecretName(name) {
 			break
 		}
-		if before == '/' || before == ';' {
+		if before == '/' || before == ';' || paths.inPath(doc, i) {
 			// In a path. Hiding the rest of it would let an agent hide where it went.
 			return i + 1, endOf(doc, i+1, "/?&# ")
 		}
 		return i + 1, endOf(doc, i+1, "&# ")
 	case escapeAt(doc, i, "3d"):
 		if name, _ := nameBefore(doc, i); isSecretName(name) {
+			if paths.inPath(doc, i) {
+				return i + 3, endOf(doc, i+3, "/?&# ", "26")
+			}
 			return i + 3, endOf(doc, i+3, "&# ", "26")
 		}
 	case doc[i] == '_' && bytes.HasSuffix(doc[:i], []byte("pst")):
