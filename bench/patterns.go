@@ -32,8 +32,9 @@ func (b *bench) patterns(ctx context.Context, t *table) error {
 	t.say("Three in five of the patterns are on the origin's own host. They cost %.3f ms of CPU per request against %.3f, and %.0f MB against %.0f.",
 		ms(many.cpu), ms(few.cpu), many.pss/mb, few.pss/mb)
 
-	worst, err := slowestMatch()
+	worst, which, err := slowestMatch()
 	t.check("The costliest pattern known, on an 8 KiB path", "≤ 1 ms", worst <= time.Millisecond, "%.3f ms", ms(worst))
+	t.say("The costliest is %s. Its time includes making the URL canonical.", which)
 	return err
 }
 
@@ -47,8 +48,8 @@ func decoys(host string, n int) (patterns []string) {
 }
 
 // slowestMatch sets patterns that are built to be slow on paths built to slow them,
-// and returns the worst median. It includes reading the URL.
-func slowestMatch() (worst time.Duration, _ error) {
+// and returns the worst median.
+func slowestMatch() (worst time.Duration, which string, _ error) {
 	letters := strings.Repeat("a", 900)
 	for _, pattern := range []string{
 		"/" + letters + "b**" + letters + "b/*", "/*" + letters + "b", "/**/*" + letters + "b/*",
@@ -56,7 +57,7 @@ func slowestMatch() (worst time.Duration, _ error) {
 	} {
 		set, err := rules.ParsePatterns("a.test" + pattern)
 		if err != nil {
-			return 0, err
+			return 0, "", err
 		}
 		for _, piece := range []string{"a", "a/", letters + "/", "%41", "a;x/b%2Fc%5Cd//e/f/g/h/"} {
 			url := "https://a.test/" + strings.Repeat(piece, (longPath-1)/len(piece))
@@ -65,13 +66,15 @@ func slowestMatch() (worst time.Duration, _ error) {
 				began := time.Now()
 				u, err := rules.ParseURL(url)
 				if err != nil {
-					return 0, err
+					return 0, "", err
 				}
 				set.Match(u)
 				times[i] = time.Since(began)
 			}
-			worst = max(worst, median(times))
+			if took := median(times); took > worst {
+				worst, which = took, fmt.Sprintf("`%.16s…` on `/%.24s…`", pattern, piece)
+			}
 		}
 	}
-	return worst, nil
+	return worst, which, nil
 }
