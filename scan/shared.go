@@ -11,14 +11,19 @@ import (
 	"os"
 	"path"
 	"time"
-
-	"postern/internal/blob"
 )
 
 // Shared joins the quarantines of replicas that have the same Records. It holds
 // the content of every recorded file, and each replica's folder is a cache.
 type Shared interface {
-	blob.Store
+	Put(ctx context.Context, key string, r io.Reader) error
+	// Get fails with [fs.ErrNotExist] for a missing key.
+	Get(ctx context.Context, key string) (io.ReadCloser, error)
+	// Delete removes a key, if it is there.
+	Delete(ctx context.Context, key string) error
+	// KeysBefore returns the keys in a folder that were put before t.
+	KeysBefore(ctx context.Context, folder string, t time.Time) ([]string, error)
+
 	// Lease makes this replica the one that scans a file. It reports false
 	// while another that is alive has the lease.
 	Lease(ctx context.Context, id string) (bool, error)
@@ -128,15 +133,13 @@ func (q *Quarantine) removeSharedOrphans() error {
 	if q.cfg.Shared == nil {
 		return nil
 	}
-	objects, err := q.cfg.Shared.List(q.ctx, sharedFolder)
+	keys, err := q.cfg.Shared.KeysBefore(q.ctx, sharedFolder, time.Now().Add(-filingTime))
 	if err != nil {
 		return err
 	}
 	var ids []string
-	for _, o := range objects {
-		if time.Since(o.Modified) > filingTime {
-			ids = append(ids, path.Base(o.Key))
-		}
+	for _, key := range keys {
+		ids = append(ids, path.Base(key))
 	}
 	ids, err = q.unwanted(ids)
 	for _, id := range ids {

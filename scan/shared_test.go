@@ -43,6 +43,10 @@ func (f *fleet) objects() []string { return must(filepath.Glob(f.dir + "/files/v
 
 type member struct{ *fleet }
 
+func (m *member) KeysBefore(ctx context.Context, folder string, t time.Time) ([]string, error) {
+	return blob.KeysBefore(ctx, m, folder, t)
+}
+
 func (m *member) Lease(_ context.Context, id string) (bool, error) {
 	holder, _ := m.leases.LoadOrStore(id, m)
 	return holder == m, nil

@@ -37,6 +37,17 @@ type Object struct {
 	Modified time.Time
 }
 
+// KeysBefore returns the keys in a folder of s that were put before t.
+func KeysBefore(ctx context.Context, s Store, folder string, t time.Time) (keys []string, err error) {
+	objects, err := s.List(ctx, folder)
+	for _, o := range objects {
+		if o.Modified.Before(t) {
+			keys = append(keys, o.Key)
+		}
+	}
+	return keys, err
+}
+
 var keySyntax = regexp.MustCompile(`^[\w-][\w.-]*(/[\w-][\w.-]*)*$`)
 
 // checkKey admits only keys that mean the same in a path and in a URL.

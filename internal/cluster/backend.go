@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"time"
 
 	"postern/internal/audit"
 	"postern/internal/blob"
@@ -144,6 +145,10 @@ func (b *Backend) Close() (err error) {
 type sharedFiles struct {
 	blob.Store
 	node *Node
+}
+
+func (s sharedFiles) KeysBefore(ctx context.Context, folder string, t time.Time) ([]string, error) {
+	return blob.KeysBefore(ctx, s, folder, t)
 }
 
 func (s sharedFiles) Lease(ctx context.Context, id string) (bool, error) {

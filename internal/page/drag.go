@@ -3,6 +3,9 @@ package page
 import (
 	"cmp"
 	"context"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/chromedp/cdproto/input"
 
@@ -11,6 +14,9 @@ import (
 
 // dragSteps is how many moves a drag is made of. Libraries ignore the first few.
 const dragSteps = 5
+
+// linkType matches the kinds of dragged item that Chromium reads as a URL.
+var linkType = regexp.MustCompile(`(?i)^\s*(?:text/uri-list|(?:download)?url)`)
 
 // Drag drags one element onto another, by HTML drag and drop if the page starts
 // that, and by the mouse alone if not.
@@ -76,12 +82,19 @@ func (t *tab) drag(ctx context.Context, at Point, to *Element) (err error) {
 	at = end
 	if data := locked(t.d, dragged); data != nil {
 		// Files would be paths, which the browser would let the page read.
-		carried := &input.DragData{Items: data.Items, DragOperationsMask: data.DragOperationsMask}
+		carried := &input.DragData{Items: slices.DeleteFunc(slices.Clone(data.Items), leavesTheWeb), DragOperationsMask: data.DragOperationsMask}
 		for _, kind := range []input.DispatchDragEventType{"dragEnter", "dragOver", "drop"} {
 			err = cmp.Or(err, dispatch(ctx, t, input.DispatchDragEvent, input.DispatchDragEventParams{Type: kind, X: at.X, Y: at.Y, Data: carried}))
 		}
 	}
 	return cmp.Or(err, dispatch(ctx, t, input.DispatchMouseEvent, mouse("mouseReleased", 0)))
+}
+
+// leavesTheWeb reports whether an item has a link that is not http or https. The
+// browser opens a dropped link whatever its scheme.
+func leavesTheWeb(item *input.DragDataItem) bool {
+	links := strings.FieldsFunc(item.Data, func(r rune) bool { return r == '\r' || r == '\n' })
+	return linkType.MatchString(item.MimeType) && slices.ContainsFunc(links, func(link string) bool { return !webScheme.MatchString(link) })
 }
 
 // reach returns the middle of el, in view. What is being dragged may cover it.

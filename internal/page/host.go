@@ -25,9 +25,13 @@ type host struct {
 	flood   flood
 }
 
-// autoAttach has each new target of one type wait until the driver has set it up.
-func autoAttach(kind string) target.SetAutoAttachParams {
-	return target.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: target.Filter{{Type: kind}}}
+// autoAttach has each new target of these types wait until the driver has set it up.
+func autoAttach(kinds ...string) target.SetAutoAttachParams {
+	params := target.SetAutoAttachParams{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true)}
+	for _, kind := range kinds {
+		params.Filter = append(params.Filter, target.Filter{{Type: kind}}...)
+	}
+	return params
 }
 
 // newHost begins to listen to a session. The caller holds the lock.
@@ -62,7 +66,8 @@ func (h *host) start() {
 	cdp.Post(s, log.Enable, cdp.Empty{})
 	// Only the events are wanted, so the renderer need keep no bodies.
 	cdp.Post(s, network.Enable, network.EnableParams{MaxTotalBufferSize: new(int64(0)), MaxResourceBufferSize: new(int64(0)), MaxPostDataSize: new(int64(1))})
-	cdp.Post(s, target.SetAutoAttach, autoAttach("iframe"))
+	// Workers are made to wait whatever the filter says, so someone must start them.
+	cdp.Post(s, target.SetAutoAttach, autoAttach("iframe", "worker", "worklet"))
 	cdp.Post(s, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	if !d.shared {
 		cdp.Post(s, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: true})
@@ -80,6 +85,10 @@ func (h *host) childAttached(e *target.EventAttachedToTarget) {
 	t := h.tab
 	session := t.d.conn.Session(e.SessionID)
 	if session == nil || e.TargetInfo == nil {
+		return
+	}
+	if e.TargetInfo.Type != "iframe" {
+		cdp.Post(session, runtime.RunIfWaitingForDebugger, cdp.Empty{})
 		return
 	}
 	child := t.newHost(session)

@@ -146,6 +146,27 @@ func TestScrollAndCoordinates(t *testing.T) {
 	equal(t, r.eval("scrollY"), "500")
 }
 
+func TestDragCarriesOnlyWebLinks(t *testing.T) {
+	r := newRig(t)
+	r.show(`<style>div {width:100px;height:60px}</style><p id=log></p>
+		<div id=web draggable=true ondragstart="event.dataTransfer.setData('text/uri-list', 'http://a.test/')">a</div>
+		<div id=file draggable=true ondragstart="event.dataTransfer.setData('text/uri-list', 'file:///nothing')">b</div>
+		<div id=bin ondragover="return false" ondrop="log.append('(' + event.dataTransfer.getData('url') + ')'); return false">c</div>`)
+	r.act(r.Drag(r.ctx, r.find("#web"), r.find("#bin")))
+	r.act(r.Drag(r.ctx, r.find("#file"), r.find("#bin")))
+	r.shows("(http://a.test/)()")
+}
+
+func TestWorkersRun(t *testing.T) {
+	r := newRig(t)
+	r.show(`<p id=log></p><script>
+		const url = source => URL.createObjectURL(new Blob([source], {type: "text/javascript"}));
+		const inner = url("postMessage('nested worker ran')");
+		new Worker(url("new Worker('" + inner + "').onmessage = e => postMessage(e.data)")).onmessage = e => log.append(e.data);
+		</script>`)
+	r.act(r.WaitText(r.ctx, "nested worker ran", true))
+}
+
 func TestDrag(t *testing.T) {
 	r := newRig(t)
 	r.show(`<style>div {width:100px;height:60px;margin:10px}</style>

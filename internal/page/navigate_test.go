@@ -46,7 +46,7 @@ func TestNavigate(t *testing.T) {
 	r.route("a.test/broken", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	r.refused(r.Navigate(r.ctx, "http://a.test/broken"), fault.UpstreamError, "ERR_EMPTY_RESPONSE")
 
-	for _, url := range []string{"file:///etc/passwd", "javascript:alert(1)//http://", "data:text/html,x", "chrome://version", "view-source:http://a.test/", "http", "HTTP", ""} {
+	for _, url := range []string{"file:///nothing", "javascript:alert(1)//http://", "data:text/html,x", "chrome://version", "view-source:http://a.test/", "http", "HTTP", ""} {
 		r.refused(r.Navigate(r.ctx, url), fault.URLNotAllowed, "only http")
 	}
 	r.visit("about:blank")
