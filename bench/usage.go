@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -92,8 +92,9 @@ func describeMachine() (string, error) {
 		return "", err
 	}
 	model := runtime.GOARCH
-	if cpus, err := fs.CPUInfo(); err == nil && len(cpus) > 0 {
-		model = strings.TrimSpace(cpus[0].ModelName + " " + model)
+	cpus, _ := os.ReadFile("/proc/cpuinfo") // not every processor has a name
+	if name := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(cpus); name != nil {
+		model = string(name[1])
 	}
 	return fmt.Sprintf("%d cores (%s), load %.1f at the start", runtime.NumCPU(), model, load.Load1), nil
 }

@@ -80,7 +80,7 @@ func serveForClients(site, canary *rig.Site) {
 	})
 	site.HandleFunc("/socket", func(w http.ResponseWriter, r *http.Request) {
 		if socket, err := websocket.Accept(w, r, nil); err == nil {
-			defer socket.CloseNow()
+			defer func() { _ = socket.CloseNow() }()
 			kind, message, _ := socket.Read(r.Context()) // the client checks the echo
 			_ = socket.Write(r.Context(), kind, message)
 			_, _, _ = socket.Read(r.Context())

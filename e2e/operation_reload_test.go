@@ -95,7 +95,7 @@ func TestReloadEndsWhatItRevokes(t *testing.T) {
 	defer cancel()
 	devTools, _, err := websocket.Dial(ctx, sessionOfOther.CDPURL, nil) //nolint:bodyclose // the socket has it
 	rig.Must(t, err)
-	defer devTools.CloseNow()
+	defer func() { _ = devTools.CloseNow() }()
 
 	p.Agents = strings.Replace(twoAgents, "TOKEN(other)", "TOKEN(renewed)", 1)
 	awaitReload(t, p, goodReloads, p.WriteConfig)

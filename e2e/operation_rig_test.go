@@ -53,7 +53,7 @@ func (u proxyUser) get(url string) string {
 // stream returns a stream of serveHeldStream, once its first event has come.
 func (u proxyUser) stream(url string) io.Reader {
 	u.t.Helper()
-	resp, err := u.client.Get(url) //nolint:bodyclose // the test's end does
+	resp, err := u.client.Get(url)
 	rig.Must(u.t, err)
 	u.t.Cleanup(func() { _ = resp.Body.Close() })
 	body := bufio.NewReader(resp.Body)

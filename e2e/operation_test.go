@@ -141,7 +141,8 @@ func TestKillUnderLoadLosesNoRecord(t *testing.T) {
 		var load sync.WaitGroup
 		for range 16 {
 			load.Go(func() {
-				for strings.HasPrefix(bot.get(site.URL+"/"+rand.Text()), "200") { //nolint:revive // the call is the work
+				for alive := true; alive; {
+					alive = strings.HasPrefix(bot.get(site.URL+"/"+rand.Text()), "200")
 				}
 			})
 		}
