@@ -63,7 +63,7 @@ func newShop(t *testing.T) shop {
 	submitTo := fmt.Sprintf("submit_to = [%q]\n", site.URL+"/session")
 	return shop{site: site, neighbour: neighbour, Postern: rig.Start(t, rig.Config{
 		Sites: []*rig.Site{site, neighbour}, Env: []string{"SHOP_USER=" + username, "SHOP_PASSWORD=" + password},
-		HCL: rig.Scope("allow_scripts = true\nsecrets = [\"standin\", \"direct\", \"scripted\"]", site, neighbour) +
+		HCL: rig.Scope("allow_scripts = true\ndownloads {}\nsecrets = [\"standin\", \"direct\", \"scripted\"]", site, neighbour) +
 			secret("standin", submitTo) + secret("direct", `mode = "direct"`) + secret("unlisted", "") +
 			secret("scripted", submitTo+"scripted = true\nsubmit_field = \"pass\""),
 	})}

@@ -10,6 +10,7 @@ import (
 
 	"postern/internal/config"
 	"postern/internal/fault"
+	"postern/internal/fence"
 	"postern/internal/session"
 	"postern/internal/task"
 )
@@ -84,6 +85,9 @@ func (c *mcpClient) failure(err error) *mcp.CallToolResult {
 	if e.Code == fault.Internal {
 		c.hub.api.log.Error("a tool failed", "error", e.Unwrap())
 	}
-	text, _ := json.Marshal(fault.Body{Error: e}) // only strings and a number
-	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)                          // or a model would not know the fence
+	_ = enc.Encode(fault.Body{Error: fence.Error(e)}) // only strings and a number
+	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text.String()}}}
 }

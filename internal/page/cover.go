@@ -14,13 +14,13 @@ import (
 // running, so it looks again afterwards, and captures anew if there is more to
 // cover. What a page draws on a canvas, in a closed shadow tree or only for an
 // instant is not found.
-func (t *tab) covered(ctx context.Context, hide []string, capture func() error) error {
+func (t *tab) covered(ctx context.Context, hide []string, printing bool, capture func() error) error {
 	d := t.d
 	if err := take(ctx, d.camera); err != nil {
 		return err
 	}
 	defer func() { <-d.camera }()
-	c := covering{worlds: map[*world]bool{}}
+	c := covering{printing: printing, worlds: map[*world]bool{}}
 	defer c.remove(ctx)
 
 	return t.retry(ctx, func() error {
@@ -50,7 +50,8 @@ func (t *tab) covered(ctx context.Context, hide []string, capture func() error) 
 
 // A covering is the covers of one picture.
 type covering struct {
-	texts []string
+	texts    []string
+	printing bool
 
 	mu      sync.Mutex
 	worlds  map[*world]bool // that have been searched
@@ -92,7 +93,7 @@ func (c *covering) applyIn(ctx context.Context, w *world) error {
 			searched = append(searched, id)
 		}
 	}
-	added, err := get[bool](ctx, w, "coverAll", piecesWith(shown.Pieces, c.texts), searched)
+	added, err := get[bool](ctx, w, "coverAll", piecesWith(shown.Pieces, c.texts), searched, c.printing)
 	c.mu.Lock()
 	c.changed = c.changed || added
 	c.mu.Unlock()

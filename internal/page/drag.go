@@ -29,6 +29,9 @@ func (d *Driver) Drag(ctx context.Context, from, to *Element) error {
 		if from.Sealed || to.Sealed {
 			return errSealed
 		}
+		if to.Editable && len(d.secrets()) > 0 { // a drop pastes a link's text
+			return errClipboard
+		}
 		attempt++
 		// Whatever can be waited for is, before the button goes down.
 		if _, err := to.aim(ctx, attempt, false); err != nil {

@@ -50,7 +50,7 @@ type Driver struct {
 
 	serial    int      // the last number given to a document or a world
 	nextRef   int      // the lowest ref that no top page has used
-	fills     int      // counts calls of Fill
+	fills     int      // counts calls of Guard
 	lastFrame int      // the last number in a frame's refs
 	pointed   struct { // what At last found
 		at Point

@@ -13,12 +13,18 @@ import (
 // writes it to the element without the keyboard. The page itself can read it.
 func (d *Driver) Fill(ctx context.Context, el *Element, value string, password bool) error {
 	return d.actOn(ctx, el, func(*tab) error {
-		d.update(func() {
-			if d.fills++; !slices.Contains(d.filled, value) {
-				d.filled = append(d.filled, value)
-			}
-		})
+		d.Guard(value)
 		return el.world.change(ctx, "fill", el.handle, value, el.Origin, password)
+	})
+}
+
+// Guard treats value as filled, for a secret that pages may show although this
+// browser has never typed it.
+func (d *Driver) Guard(value string) {
+	d.update(func() {
+		if d.fills++; !slices.Contains(d.filled, value) {
+			d.filled = append(d.filled, value)
+		}
 	})
 }
 

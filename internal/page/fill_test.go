@@ -143,7 +143,8 @@ func TestPicturesHideSecrets(t *testing.T) {
 	r := newRig(t)
 	show := func(value string) {
 		r.route("b.test/frame", html(`<p id=far>`+value+`</p>`))
-		r.show(`<style>* {font-family: monospace; caret-color: transparent; outline: 0}</style><input id=pw type=password>
+		r.show(`<style>* {font-family: monospace; caret-color: transparent; outline: 0} q::after {content: "Hi " attr(title)}</style>
+			<title>` + value + `</title><a href="/` + value + `">me</a><q title="` + value + `"></q><input id=pw type=password>
 			<p>Hello <b>` + value[:3] + `</b>` + value[3:] + `<i> and more</i></p><input value="` + value + `"><select><option>` + value + `</select>
 			<div><template shadowrootmode=open>` + value + `</template></div><iframe src=http://b.test/frame></iframe>`)
 		r.find("#far")

@@ -66,8 +66,8 @@ func (d *Driver) Click(ctx context.Context, el *Element, opts ClickOptions) erro
 }
 
 // aim brings el into view and returns where the mouse reaches it.
-func (el *Element) aim(ctx context.Context, attempt int, enabled bool) (Point, error) {
-	at, err := get[Point](ctx, el.world, "aim", el.handle, attempt, enabled)
+func (el *Element) aim(ctx context.Context, attempt int, pressing bool) (Point, error) {
+	at, err := get[Point](ctx, el.world, "aim", el.handle, attempt, pressing)
 	if err != nil {
 		return at, err
 	}

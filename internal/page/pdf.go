@@ -18,7 +18,7 @@ const streamChunk = 1 << 20
 func (d *Driver) PDF(ctx context.Context, hide []string) (io.ReadCloser, error) {
 	var printed *stream
 	err := d.act(ctx, func(t *tab) error {
-		return t.covered(ctx, hide, func() error {
+		return t.covered(ctx, hide, true, func() error {
 			printed.Close() // of a try that did not count
 			result, err := ask(ctx, t.host, page.PrintToPDF, page.PrintToPDFParams{
 				PrintBackground: new(true), TransferMode: "ReturnAsStream",

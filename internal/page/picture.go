@@ -38,7 +38,7 @@ func (d *Driver) Screenshot(ctx context.Context, opts ScreenshotOptions) ([]byte
 		params.Format, params.Quality = "jpeg", new(int64(jpegQuality))
 	}
 	var shot page.CaptureScreenshotResult
-	err = t.covered(ctx, opts.Hide, func() (err error) {
+	err = t.covered(ctx, opts.Hide, false, func() (err error) {
 		if opts.Element != nil || opts.FullPage {
 			if err := t.frameShot(ctx, opts.Element, &params); err != nil {
 				return err

@@ -39,11 +39,26 @@ func (t *tab) typeKeys(ctx context.Context, text string) error {
 		if !ok {
 			return invalid("no key types the character %U", r)
 		}
+		if r == ' ' {
+			if err := t.requireTextFocus(ctx); err != nil {
+				return err
+			}
+		}
 		if err := t.press(ctx, chord{k}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// requireTextFocus keeps a space in a text from pressing a control that nobody
+// has judged. Pages move the focus to one after a click, or once a field is full.
+func (t *tab) requireTextFocus(ctx context.Context) error {
+	focused, err := t.descend(ctx, "byFocus", Point{})
+	if err != nil || focused.Editable || focused.Role == "generic" || focused.Role == "application" {
+		return err
+	}
+	return invalid("the focus is on a control, which a space would press, so typing has stopped").WithHint("use click or press_key")
 }
 
 // Press presses a key such as "Enter", or a chord such as "Control+a".

@@ -134,7 +134,7 @@ func (c *call) perform(ctx context.Context) error {
 			return err
 		}
 		if c.action.Effect != Reads {
-			c.pages = paging{}
+			c.pages, c.submitted = paging{}, slices.Contains(c.planned.kinds, rules.KindSubmit)
 		}
 		if c.action.Effect == Acts && !c.planned.resumes && c.action.Name != executeName {
 			c.acted++
@@ -204,7 +204,7 @@ func (c *call) outOfMode(acts bool) *fault.Error {
 	switch {
 	case c.action.Visual && !c.opts.Pictures():
 		return fault.New(fault.Forbidden, "pictures are switched off in this session").WithHint("use snapshot, and act on its refs")
-	case acts && (c.opts.Mode == Text || c.readsOnly()):
+	case acts && c.readsOnly():
 		return fault.New(fault.Forbidden, "this session is read-only").WithHint("it can navigate, follow links, scroll and read")
 	}
 	return nil

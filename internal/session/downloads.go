@@ -105,7 +105,7 @@ func (s *Session) fileDownload(b *browser, d page.Download, open func() (io.Read
 		if strings.HasPrefix(url, "data:") { // which is the content, and that has had no scan
 			url = "data:"
 		}
-		f, err = b.link.Save(s.ctx, d.Name, clip(url, maxShownURL), content)
+		f, err = b.link.Save(s.ctx, d.Name, s.shown(url, maxShownURL), content)
 	}
 	var refusal *fault.Error
 	if err != nil {

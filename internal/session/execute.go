@@ -52,7 +52,10 @@ func planExecute(_ context.Context, c *call, args ExecuteArgs) (plan, error) {
 	// Each step is judged by itself, so the task as such changes nothing.
 	p := plan{what: fmt.Sprintf("carry out the task %q", clip(args.Task, maxLine)), harmless: true}
 	if held := c.tasks; held.run != nil && held.approvalID == c.args.ApprovalID {
-		p.resumes, p.do = true, func(ctx context.Context) error { return c.continueRun(ctx, held) }
+		p.resumes, p.do = true, func(ctx context.Context) error {
+			defer c.enterMode(held.browser.opts.Mode)()
+			return c.continueRun(ctx, held)
+		}
 		return p, nil
 	}
 	run := taskState{browser: taskBrowser{Session: c.Session, opts: c.opts}}
@@ -63,6 +66,7 @@ func planExecute(_ context.Context, c *call, args ExecuteArgs) (plan, error) {
 		return p, invalid("execute needs a task, or the approval_id at which a run of this session stopped")
 	}
 	p.do = func(ctx context.Context) error {
+		defer c.enterMode(args.Mode)()
 		opening, err := c.openTask(ctx, args)
 		if err != nil {
 			return err
@@ -77,6 +81,16 @@ func planExecute(_ context.Context, c *call, args ExecuteArgs) (plan, error) {
 		return c.continueRun(ctx, run)
 	}
 	return p, nil
+}
+
+// enterMode makes the session read-only for the time of a task in text mode.
+func (c *call) enterMode(mode Mode) (leave func()) {
+	set := func(text bool) {
+		c.textTask = text
+		c.limitWrites()
+	}
+	set(mode == Text)
+	return func() { set(false) }
 }
 
 // openTask goes to where the task starts, and says what the model finds there.

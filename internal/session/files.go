@@ -182,7 +182,11 @@ func planUpload(ctx context.Context, c *call, args uploadArgs) (plan, error) {
 	if p.what, p.kinds = fmt.Sprintf("upload the files named %q", names), []string{rules.KindUpload}; args.Target != "" {
 		p.what += " to"
 	}
-	return p, err
+	if err != nil || args.Target == "" {
+		return p, err
+	}
+	el := p.elements[0] // which is clicked, unless it is a file input
+	return p.submitting(el.InputType != "file" && clickSubmits(el)), nil
 }
 
 // stageUpload puts a file where the browser can read it, if the policy lets it
@@ -217,7 +221,7 @@ func planPDF(ctx context.Context, c *call, args pdfArgs) (plan, error) {
 				return "", err
 			}
 			defer pdf.Close()
-			f, err := c.browser.link.Save(ctx, name, clip(state.URL, maxShownURL), pdf)
+			f, err := c.browser.link.Save(ctx, name, c.shown(state.URL, maxShownURL), pdf)
 			return f.ID, err
 		})
 	}}, err

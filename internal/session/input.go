@@ -62,7 +62,8 @@ func planClick(ctx context.Context, c *call, args clickArgs) (plan, error) {
 
 func clicking(el *page.Element, do func(context.Context) error) plan {
 	p := on(el, "click", do).submitting(clickSubmits(el))
-	p.harmless = el.Role == "link" && strings.HasPrefix(el.Href, "http") && !clickSubmits(el)
+	// A link to "#" leads nowhere: it is a button.
+	p.harmless = el.Role == "link" && strings.HasPrefix(el.Href, "http") && !strings.HasSuffix(el.Href, "#") && !clickSubmits(el)
 	return p
 }
 
@@ -92,7 +93,7 @@ func planType(ctx context.Context, c *call, args typeArgs) (plan, error) {
 			return err
 		}
 		return c.page.Press(ctx, "Enter")
-	}).submitting(args.Submit || args.Slowly && keysSubmit(el, args.Text)), nil
+	}).submitting(args.Submit || textSubmits(el, args.Text) || args.Slowly && keysSubmit(args.Text)), nil
 }
 
 type formField struct {
@@ -125,7 +126,8 @@ func planFillForm(ctx context.Context, c *call, args fillFormArgs) (plan, error)
 			return plan{}, err
 		}
 		p.elements, fills, values = append(p.elements, el), append(fills, fill), append(values, clip(field.Value, maxQuoted))
-		submits = submits || el.Submits
+		clicked := field.Type == "checkbox" || field.Type == "radio"
+		submits = submits || el.Submits || clicked && clickSubmits(el) || textSubmits(el, field.Value)
 	}
 	p.what = fmt.Sprintf("fill a form with %q, starting at", values)
 	p.do = func(ctx context.Context) error {
@@ -210,7 +212,7 @@ func planDrag(ctx context.Context, c *call, args dragArgs) (plan, error) {
 	}
 	p := plan{what: "drag", elements: []*page.Element{from, to}, do: func(ctx context.Context) error { return c.page.Drag(ctx, from, to) }}
 	// A drag that ends where it began is a click.
-	return p.submitting(clickSubmits(from) || to.Submits), nil
+	return p.submitting(clickSubmits(from) || clickSubmits(to)), nil
 }
 
 type dialogArgs struct {
@@ -218,8 +220,18 @@ type dialogArgs struct {
 	PromptText string `json:"promptText,omitempty" jsonschema:"The answer to a prompt."`
 }
 
-func planDialog(_ context.Context, c *call, args dialogArgs) (plan, error) {
-	return plan{what: "answer a dialog", harmless: !args.Accept, do: func(ctx context.Context) error {
+func planDialog(ctx context.Context, c *call, args dialogArgs) (plan, error) {
+	p := plan{what: "dismiss a dialog", harmless: !args.Accept, do: func(ctx context.Context) error {
 		return c.page.HandleDialog(ctx, args.Accept, args.PromptText)
-	}}, nil
+	}}
+	state, err := c.page.State(ctx)
+	if err != nil || !args.Accept || state.Dialog == nil {
+		return p, err
+	}
+	p.what = fmt.Sprintf("accept a dialog in which the page says %q", c.shown(state.Dialog.Message, maxName))
+	if args.PromptText != "" {
+		p.what += fmt.Sprintf(", with the answer %q", clip(args.PromptText, maxQuoted))
+	}
+	// "Are you sure?" after a submit is part of it, and is not asked about twice.
+	return p.submitting(dialogSubmits(state.Dialog) && !c.submitted), nil
 }

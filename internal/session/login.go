@@ -36,10 +36,11 @@ type loginState struct {
 
 func (s *Session) signIn() loginState { return locked(s, func() loginState { return s.login }) }
 
-// readsOnly reports whether the login's access refuses every action that Acts.
+// readsOnly reports whether the mode or the login's access refuses every action
+// that Acts. The caller has the turn.
 func (s *Session) readsOnly() bool {
 	l := s.signIn()
-	return l.account != nil && l.account.saved != nil && l.access != login.Act && l.access != login.ActAuto
+	return s.opts.Mode == Text || s.textTask || l.account != nil && l.account.saved != nil && l.access != login.Act && l.access != login.ActAuto
 }
 
 // approvesEach reports whether the login's owner approves every action that Acts.
@@ -58,7 +59,7 @@ func (c *call) bind(a *account) {
 // limitWrites has the gateway refuse writes in a read-only session, but for
 // those of signing in. No label or script of the page gets round that.
 func (c *call) limitWrites() {
-	c.browser.link.SetReadOnly((c.opts.Mode == Text || c.readsOnly()) && c.signIn().attempt == nil)
+	c.browser.link.SetReadOnly(c.readsOnly() && c.signIn().attempt == nil)
 }
 
 // keepLogin comes before each action. It asks the database, so that a user's

@@ -143,7 +143,7 @@ func (t *attempt) begin(ctx context.Context) error {
 	if err := c.m.Logins.Keeper.Begin(ctx, t.Attempt); err != nil {
 		return err
 	}
-	if t.saved != nil {
+	if t.saved != nil || c.readsOnly() {
 		if err := c.closeOtherTabs(ctx); err != nil {
 			return err
 		}

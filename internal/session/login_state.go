@@ -68,6 +68,7 @@ func (c *call) hide(ctx context.Context, a *account) error {
 		case field == vault.FieldPassword:
 			_, err = c.wire.StandIn(a.secret, value, vault.Input{})
 		default:
+			c.page.Guard(value.Reveal())
 			err = c.wire.Typed(a.secret, field, value)
 		}
 		if err != nil {

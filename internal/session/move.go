@@ -85,10 +85,14 @@ func (c *call) destination(ctx context.Context, raw string) (string, error) {
 		}
 	}
 	if _, fragment, ok := strings.Cut(raw, "#"); ok {
+		// Whether #:~:text=ab finds its text would spell out a secret on the page.
+		fragment, _, _ = strings.Cut(strings.Join(strings.FieldsFunc(fragment, droppedFromURL), ""), ":~:")
 		return u.String() + "#" + fragment, nil
 	}
 	return u.String(), nil
 }
+
+func droppedFromURL(r rune) bool { return r == '\t' || r == '\r' || r == '\n' }
 
 // guessScheme does for a bare host what an address bar would.
 func guessScheme(bare string) string {
@@ -102,7 +106,7 @@ func planReload(ctx context.Context, c *call, _ noArgs) (plan, error) {
 	c.loadsPage = true
 	p := plan{what: "load the page again", do: c.page.Reload}
 	state, err := c.page.State(ctx)
-	if e, ok := c.requestFor(state.URL); ok && e.writes() {
+	if c.cameOfForm(state.URL) {
 		p.what, p.kinds = "send a form again", []string{rules.KindSubmit}
 	}
 	return p, err

@@ -66,5 +66,5 @@ func planTypeAt(ctx context.Context, c *call, args typeAtArgs) (plan, error) {
 			return err
 		}
 		return c.page.Press(ctx, "Enter")
-	}).submitting(args.Submit || clickSubmits(el) || keysSubmit(el, args.Text)), nil
+	}).submitting(args.Submit || clickSubmits(el) || keysSubmit(args.Text)), nil
 }

@@ -38,6 +38,8 @@ type Session struct {
 	// Whoever has put a token in turn may drive the page, and use the fields below it.
 	turn        chan struct{}
 	acted       int    // actions that may have changed the page
+	submitted   bool   // the last action that did more than read was a submit
+	textTask    bool   // a task is running in text mode
 	pages       paging // the last long output
 	consoleSeen int
 	tasks       taskState

@@ -47,8 +47,17 @@ func keySubmits(el *page.Element, chord string) bool {
 
 // keysSubmit reports whether typing text key by key would submit something.
 // After a tab, nobody knows where the focus is.
-func keysSubmit(el *page.Element, text string) bool {
-	return strings.ContainsAny(text, "\t\r\n") || strings.Contains(text, " ") && clickSubmits(el)
+func keysSubmit(text string) bool { return strings.ContainsAny(text, "\t\r\n") }
+
+// textSubmits reports whether inserting text into el would submit something.
+// Chromium takes a line break in a one-line field for Enter.
+func textSubmits(el *page.Element, text string) bool {
+	return el.InputType != "" && el.InputType != "textarea" && strings.ContainsAny(text, "\r\n")
+}
+
+// dialogSubmits reports whether accepting d would submit something.
+func dialogSubmits(d *page.Dialog) bool {
+	return d != nil && (d.Type == "confirm" || d.Type == "prompt") && committing.MatchString(d.Message)
 }
 
 // submitting returns p with the kind submit if submits is true.

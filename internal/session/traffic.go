@@ -38,6 +38,10 @@ type traffic struct {
 	omitted int // refusals that did not fit in blocked
 
 	refusals int // of all so far
+
+	// forms has the URLs of the pages that came of a form. It stops growing at
+	// maxRecent, and then any page may be one.
+	forms map[string]bool
 }
 
 type entry struct {
@@ -68,6 +72,12 @@ func (t *traffic) add(e gateway.Event) {
 	if e.Err != nil {
 		r.Code, r.Message, r.Hint = e.Err.Code, clip(e.Err.Message, maxShownURL), clip(e.Err.Hint, maxShownURL)
 		t.recent = slices.DeleteFunc(t.recent, func(old entry) bool { return old.id == e.ID }) // a reply that was cut
+	}
+	if e.Navigation && r.writes() && r.Status/100 != 3 && len(t.forms) < maxRecent {
+		if t.forms == nil {
+			t.forms = map[string]bool{}
+		}
+		t.forms[r.URL] = true
 	}
 	if t.count++; r.refused() {
 		t.refusals++
@@ -104,6 +114,17 @@ func (t *traffic) lastFor(url string) (entry, bool) {
 		}
 	}
 	return entry{}, false
+}
+
+// cameOfForm reports whether loading the page at url again may send a form again.
+// The latest request for it does not tell, since that may be another tab's.
+func (s *Session) cameOfForm(url string) bool {
+	u, err := rules.ParseURL(url)
+	if err != nil {
+		return false
+	}
+	url = s.shown(u.String(), maxShownURL)
+	return locked(s, func() bool { return s.traffic.forms[url] || len(s.traffic.forms) == maxRecent })
 }
 
 // refused tells Postern's refusals from an origin's failures.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"postern/internal/fault"
+	"postern/internal/fence"
 )
 
 // A run is blocked when maxRefusals of its last refusalWindow steps were refused.
@@ -175,10 +176,9 @@ func isFatal(e *fault.Error) bool {
 	}, e.Code)
 }
 
-// describe tells the model of a failure, and keeps back the ids in it. The
-// message is quoted because it may name things on the page.
+// describe tells the model of a failure, and keeps back the ids in it.
 func describe(e *fault.Error) Observation {
-	return Observation{Text: string(encode(fault.Body{Error: &fault.Error{
+	return Observation{Text: string(encode(fault.Body{Error: fence.Error(&fault.Error{
 		Code: e.Code, Message: e.Message, Hint: e.Hint, RetryAfter: e.RetryAfter,
-	}}))}
+	})}))}
 }

@@ -120,7 +120,7 @@ function readValue(root, budget) {
   if (isField(el)) return el.value && isSecret(el) ? MASK : cut(el.value, budget);
   if (el instanceof HTMLSelectElement) return cut(Array.from(el.selectedOptions, (o) => o.value).join(', '), budget);
   if (isEditable(el)) return visibleText(root, budget).text;
-  throw new Refusal('invalid_request', `<${tagOf(el)}> has no value`);
+  throw new Refusal('invalid_request', 'the element has no value');
 }
 
 const CAPTCHAS = `.g-recaptcha:not(button, input, [data-size=invisible]), .h-captcha, .cf-turnstile, #px-captcha,

@@ -6,7 +6,7 @@
  */
 const covered = new Map();
 
-/** Whether restyle has changed anything. */
+/** Whether covering has changed anything. */
 let restyled = false;
 
 /** @type {(el: HTMLElement, styles: Record<string, string>) => void} */
@@ -46,6 +46,17 @@ function cover(node) {
  */
 let drawn = [];
 
+/**
+ * @param {Element} el
+ * @param {string} pseudo
+ * @returns {string} The strings of a pseudo-element's content.
+ */
+function generatedText(el, pseudo) {
+  if (pseudo === '::marker' && !getComputedStyle(el).display.includes('list-item')) return '';
+  const strings = getComputedStyle(el, pseudo).content.matchAll(/"((?:[^"\\]|\\.)*)"/g);
+  return Array.from(strings, (match) => match[1].replace(/\\(.)/g, '$1')).join('');
+}
+
 /** Lists all that may be drawn as text, now or in print, for the driver to search. */
 function drawnTexts() {
   /** @type {string[]} */
@@ -65,19 +76,51 @@ function drawnTexts() {
     if (UNRENDERED.has(tagOf(node)) && getComputedStyle(node).display === 'none') continue;
     if (isField(node)) add(node, node.value);
     for (const name of ['placeholder', 'alt', 'label']) add(node, attr(node, name));
+    for (const pseudo of ['::before', '::after', '::marker']) add(node, generatedText(node, pseudo));
     for (const child of childrenOf(node).reverse()) stack.push(child);
   }
   return { pieces, frames: queryAll('iframe, frame').flatMap((el) => frameIDs.get(el) ?? []) };
 }
 
 /**
+ * Each puts back something that blankUndrawn has replaced.
+ * @type {(() => void)[]}
+ */
+const restorers = [];
+
+const [BLANK_TITLE, BLANK_LINK] = ['Page', 'about:blank'];
+
+/**
+ * A PDF also holds the title, or the URL for want of one, and where each link
+ * leads. Those encode a secret in too many ways to search for, so all of them go.
+ */
+function blankUndrawn() {
+  if (document.title !== BLANK_TITLE) {
+    const [title, before] = [document.title, queryAll('title')];
+    document.title = BLANK_TITLE;
+    const added = queryAll('title').find((el) => !before.includes(el));
+    restorers.push(() => (added ? added.remove() : (document.title = title)));
+    restyled ||= document.title === BLANK_TITLE;
+  }
+  for (const href of queryAll('a, area').flatMap((el) => [...el.attributes])) {
+    const { localName, value } = href;
+    if (localName !== 'href' || value === BLANK_LINK) continue;
+    href.value = BLANK_LINK;
+    restorers.push(() => (href.value = value));
+    restyled = true;
+  }
+}
+
+/**
  * Covers texts, sealed fields, and the frames that could not be searched.
  * @param {number[]} indexes Of the texts.
  * @param {string[]} searched
+ * @param {boolean} printing
  * @returns {boolean} Whether any of them was bare.
  */
-function coverAll(indexes, searched) {
+function coverAll(indexes, searched, printing) {
   restyled = false;
+  if (printing) blankUndrawn();
   for (const i of indexes) cover(drawn[i]);
   for (const el of queryAll('input, textarea, iframe, frame')) {
     if (isFrame(el) ? !searched.includes(frameIDs.get(el) ?? '') : isSealed(el)) cover(el);
@@ -91,6 +134,7 @@ function uncover() {
     builtin(el, 'style').cssText = style ?? '';
     if (style === null && attr(el, 'style') !== null) Element.prototype.removeAttribute.call(el, 'style');
   }
+  for (const restore of restorers.splice(0)) restore();
   covered.clear();
   drawn = [];
 }

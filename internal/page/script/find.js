@@ -28,19 +28,46 @@ function canSubmit(el) {
   /** @param {Element} e */
   const submits = (e) => isSubmitter(e) || (e instanceof HTMLLabelElement && !!e.control && isSubmitter(e.control));
   if (climb(el, submits)) return true;
-  return tagOf(el) !== 'body' && queryAll('button, input, label', el).some(submits);
+  return !isPage(el) && queryAll('button, input, label', el).some(submits);
 }
 
 /** @param {Element} el */
 const isControl = (el) => CONTROLS.has(roleOf(el));
 
+/** @param {Element} el */
+const isPage = (el) => tagOf(el) === 'body' || tagOf(el) === 'html';
+
+/** @param {Element | null} el */
+const showsHand = (el) => el !== null && getComputedStyle(el).cursor === 'pointer';
+
+/** @param {Element} el */
+const looksClickable = (el) => !isPage(el) && (is(el, '[onclick]') || (showsHand(el) && !showsHand(parentOf(el))));
+
+/**
+ * A click on the icon in a button is a click on the button.
+ * @param {Element} hit
+ * @returns {Element | null} What a click that lands on hit activates.
+ */
+function actorOf(hit) {
+  const control = controlOf(hit);
+  if (isField(control)) return control;
+  return climb(control, isControl) ?? (isEditable(control) || tagOf(control) === 'select' ? null : climb(control, looksClickable));
+}
+
+/**
+ * What a click on each element was last said to activate. The policy judged that.
+ * @type {WeakMap<Element, Element>}
+ */
+const judged = new WeakMap();
+
 /**
  * @param {Element} el
- * @returns {Element} What a click in the middle of el would land on, as far as
- *   that is a control inside it.
+ * @returns {Element} What a click on el would land on. Out of view that is a guess.
  */
 function middleOf(el) {
-  if (isField(el) || tagOf(el) === 'body' || tagOf(el) === 'html') return el;
+  if (isField(el) || isPage(el)) return el;
+  const seen = pointsOn(el).map(elementAt).find((hit) => encloses(el, hit));
+  if (seen) return seen;
   const outer = boxOf(el);
   const [x, y] = [outer.left + outer.width / 2, outer.top + outer.height / 2];
   const inner = queryAll('a, button, input, label, summary, [role]', el).findLast((e) => {
@@ -56,13 +83,13 @@ function middleOf(el) {
  */
 function describe(el, hit = middleOf(el)) {
   const control = controlOf(el);
-  // A click on the icon in a button is a click on the button.
-  const actor = isField(controlOf(hit)) ? controlOf(hit) : (climb(controlOf(hit), isControl) ?? control);
+  const actor = actorOf(hit) ?? control;
+  judged.set(el, actor);
   const role = roleOf(actor);
   const link = climb(hit, (e) => e instanceof HTMLAnchorElement || e instanceof HTMLAreaElement);
   const field = isField(control) ? control : null;
   const form = isField(control) || control instanceof HTMLSelectElement ? control.form : null;
-  const wordless = field || isEditable(el) || tagOf(el) === 'body' || tagOf(el) === 'html';
+  const wordless = field || isEditable(el) || isPage(el);
   return {
     handle: handles.number(el),
     role: role || 'generic',

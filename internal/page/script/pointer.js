@@ -57,14 +57,14 @@ const ALIGNMENTS = /** @type {const} */ (['center', 'end', 'start']);
  * Brings an element into view and waits for a frame, to see that it stands still.
  * @param {number} handle
  * @param {number} attempt
- * @param {boolean} enabled Whether it must be.
+ * @param {boolean} pressing Whether a button will go down there.
  * @returns {Promise<Point>}
  */
-async function aim(handle, attempt, enabled) {
+async function aim(handle, attempt, pressing) {
   let el = handles.element(handle);
   if (isFrame(el)) throw new Refusal('invalid_request', 'the target is a frame; name an element inside it');
   if (is(el, 'select:not([multiple], [size]) option')) throw new Refusal('invalid_request', 'use select_option on the list');
-  if (enabled) requireEnabled(el);
+  if (pressing) requireEnabled(el);
   // A styled checkbox is often a hidden input and a label to click.
   const { width, height } = boxOf(el);
   if (width <= 1 || height <= 1) el = labelsOf(el).find(isVisible) ?? el;
@@ -79,10 +79,15 @@ async function aim(handle, attempt, enabled) {
   const starting = document.getAnimations().some((animation) => animation.pending);
   await nextFrame();
   if (starting || self !== top) await nextFrame();
-  handles.element(handle);
+  const target = handles.element(handle);
   if (JSON.stringify(boxOf(el)) !== before) throw new Refusal('timeout', 'the element keeps moving', true);
   const found = clearPoint();
   if (!found) throw coveredBy(pointsOn(el).map(elementAt)[0] ?? null);
+  // By scrolling, an agent chooses which part of a large element the click lands on.
+  const actor = actorOf(elementAt(found) ?? el);
+  if (pressing && actor && actor !== judged.get(target)) {
+    throw new Refusal('invalid_request', 'the click would land on a control inside the target; name that control');
+  }
   return found;
 }
 
