@@ -76,7 +76,7 @@ func explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fault.New(fault.Timeout, "the time limit passed").WithCause(err)
 	case errors.Is(err, cdp.ErrClosed):
-		return fault.New(fault.SessionLost, "the browser has ended").WithCause(err)
+		return fault.New(fault.SessionLost, "the browser has ended").WithHint("open a new session").WithCause(err)
 	case errors.Is(err, cdp.ErrTooLarge):
 		return invalid("the result is larger than %d MiB", cdp.MaxMessage>>20).WithHint("ask for a part of the page")
 	case isGone(err):

@@ -134,7 +134,8 @@ func (c *call) perform(ctx context.Context) error {
 			return err
 		}
 		if c.action.Effect != Reads {
-			c.pages, c.submitted = paging{}, slices.Contains(c.planned.kinds, rules.KindSubmit)
+			c.pages = paging{}
+			c.submitted.Store(slices.Contains(c.planned.kinds, rules.KindSubmit))
 		}
 		if c.action.Effect == Acts && !c.planned.resumes && c.action.Name != executeName {
 			c.acted++

@@ -233,5 +233,5 @@ func planDialog(ctx context.Context, c *call, args dialogArgs) (plan, error) {
 		p.what += fmt.Sprintf(", with the answer %q", clip(args.PromptText, maxQuoted))
 	}
 	// "Are you sure?" after a submit is part of it, and is not asked about twice.
-	return p.submitting(dialogSubmits(state.Dialog) && !c.submitted), nil
+	return p.submitting(dialogSubmits(state.Dialog) && !c.submitted.Load()), nil
 }

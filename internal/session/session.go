@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"postern/internal/config"
@@ -38,7 +39,6 @@ type Session struct {
 	// Whoever has put a token in turn may drive the page, and use the fields below it.
 	turn        chan struct{}
 	acted       int    // actions that may have changed the page
-	submitted   bool   // the last action that did more than read was a submit
 	textTask    bool   // a task is running in text mode
 	pages       paging // the last long output
 	consoleSeen int
@@ -59,6 +59,8 @@ type Session struct {
 	control   control
 
 	frame frame
+
+	submitted atomic.Bool // the last input, but for reading, was a submit of the agent's
 }
 
 func (m *Manager) newSession(agent *config.Agent, scope *config.Scope, opts Options) *Session {

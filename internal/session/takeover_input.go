@@ -102,6 +102,7 @@ func (c *call) drive(ctx context.Context, u *config.User, in Input) (err error) 
 	if err := c.admitPerson(ctx, u); err != nil {
 		return err
 	}
+	c.submitted.Store(false)
 	if err := c.planned.do(ctx); err != nil {
 		return err
 	}
