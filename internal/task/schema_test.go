@@ -44,9 +44,10 @@ func TestAnswers(t *testing.T) {
 }
 
 func refusedSchemas() map[string]string {
-	doubling := `{"$ref":"#/$defs/0","$defs":{`
+	var doubling strings.Builder
+	doubling.WriteString(`{"$ref":"#/$defs/0","$defs":{`)
 	for i := range 15 {
-		doubling += fmt.Sprintf(`"%d":{"allOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)
+		fmt.Fprintf(&doubling, `"%d":{"allOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)
 	}
 	return map[string]string{
 		`{"$ref":"https://schemas.test/a.json"}`: "a $ref must be",
@@ -58,10 +59,10 @@ func refusedSchemas() map[string]string {
 		`{"$dynamicAnchor":"a","$dynamicRef":"#a"}`:                       "not supported",
 		`{"items":{"$id":"https://schemas.test/a"}}`:                      "not supported",
 		`{"$schema":"http://json-schema.org/draft-04/schema#"}`:           "draft-07",
-		`{"pattern":"("}`:           "pattern",
-		`{"properties":{"a":null}}`: "cannot be used",
-		`[]`:                        "cannot be used",
-		doubling + `"15":true}}`:    "written out",
+		`{"pattern":"("}`:                 "pattern",
+		`{"properties":{"a":null}}`:       "cannot be used",
+		`[]`:                              "cannot be used",
+		doubling.String() + `"15":true}}`: "written out",
 		strings.Repeat(`{"not":`, 100) + "{}" + strings.Repeat("}", 100): "levels",
 		`{"title":"` + strings.Repeat("x", maxSchemaBytes) + `"}`:        "over the limit",
 	}
