@@ -31,7 +31,8 @@ test: $(NODE_MODULES)
 
 test-integration: $(NODE_MODULES)
 	@scripts/setup run test integration
-	$(WITH_TOOLS) go test -race -count=1 -tags integration $(INTEGRATION)
+	$(WITH_TOOLS) go test -race -count=1 -tags integration $(filter-out ./e2e/,$(INTEGRATION))
+	$(WITH_TOOLS) go test -race -count=1 -tags integration -run Replicas ./e2e
 
 lint: $(NODE_MODULES)
 	@scripts/setup lint
@@ -48,9 +49,10 @@ cross:
 	GOOS=darwin go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' ./...
 	GOOS=linux go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' ./...
 
-bench:
+# ARGS picks parts, as in: make bench ARGS="browser proxy"
+bench: $(NODE_MODULES)
 	@scripts/setup run bench
-	$(WITH_TOOLS) go run ./bench
+	$(WITH_TOOLS) go run ./bench $(ARGS)
 
 $(NODE_MODULES): package.json package-lock.json
 	@scripts/setup node

@@ -157,7 +157,7 @@ func TestAPI(t *testing.T) {
 	})
 
 	t.Run("another site's page cannot call", func(t *testing.T) {
-		req, err := http.NewRequestWithContext(t.Context(), "POST", p.API+"/v1/sessions", nil)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.API+"/v1/sessions", nil)
 		rig.Must(t, err)
 		req.Header.Set("Sec-Fetch-Site", "cross-site")
 		resp, err := p.Agent.HTTP.Do(req)

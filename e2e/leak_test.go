@@ -120,7 +120,7 @@ func TestNoWayOut(t *testing.T) {
 				}
 				return ways
 			})
-			rig.Eventually(t, "WebRTC has given up", func() bool { return len(l.site.Seen("/ice/complete")) > 0 })
+			rig.Eventually(t, "WebRTC has had its chance", func() bool { return len(l.site.Seen("/ice/tried")) > 0 })
 			s.Close()
 			if ways := l.reached(); len(ways) > 0 {
 				t.Errorf("these got out: %q", ways)

@@ -209,6 +209,10 @@ func (r *replicaPair) testDeath(t *testing.T) {
 	for _, seen := range r.site.Seen("/orders")[before:] {
 		rig.WantText(t, records, "/orders?"+seen.Query+`"`)
 	}
+	for want, args := range map[string][]string{"/orders?": {"logs", "--session", s.ID}, "The log is intact": {"logs", "verify"}} {
+		out, errs, _ := rig.Run(t, r.other.Command(args...))
+		rig.WantText(t, out+errs, want)
+	}
 	rig.Eventually(t, "its key leads to a new session", func() bool {
 		var fresh api.Session
 		return agent.Try("POST", "/v1/sessions", `{"key": "k", "user": "ops"}`, &fresh) == nil && fresh.ID != s.ID

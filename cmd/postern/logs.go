@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"os"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 )
 
 type logsOptions struct {
+	log                        decisionLog
 	filter                     audit.Filter
 	dir, since, until          string
 	follow, summary, json, csv bool
@@ -60,7 +60,7 @@ func logsCommand() *cobra.Command {
 		if err := opt.parseTimes(); err != nil {
 			return usageError(err)
 		}
-		if opt.dir, err = logDir(flags, opt.dir); err != nil {
+		if opt.log, err = openLog(cmd, flags.load, opt.dir); err != nil {
 			return err
 		}
 		show := listLog
@@ -81,21 +81,6 @@ func logsCommand() *cobra.Command {
 	return cmd
 }
 
-// logDir returns the folder that --dir names, or else the config's.
-func logDir(flags *configFlags, named string) (string, error) {
-	if named != "" {
-		if _, err := os.Stat(named); err != nil {
-			return "", usageError(err)
-		}
-		return named, nil
-	}
-	cfg, err := flags.load()
-	if err != nil {
-		return "", err
-	}
-	return cfg.Audit.Dir, nil
-}
-
 func (opt *logsOptions) parseTimes() (err error) {
 	now := time.Now()
 	if opt.filter.Since, err = audit.ParseTime(opt.since, now); err == nil {
@@ -105,7 +90,7 @@ func (opt *logsOptions) parseTimes() (err error) {
 }
 
 func sumUpLog(cmd *cobra.Command, opt logsOptions) (damaged int, _ error) {
-	summary, err := audit.Dir(opt.dir).Summarize(cmd.Context(), opt.filter, 0)
+	summary, err := opt.log.Summarize(cmd.Context(), opt.filter, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -125,10 +110,10 @@ func listLog(cmd *cobra.Command, opt logsOptions) (damaged int, _ error) {
 	case opt.csv:
 		write = decisionCSV(out)
 	}
-	read := audit.Dir(opt.dir).Read
+	read := opt.log.Read
 	if opt.follow {
 		buffered := write
-		read, write = audit.Dir(opt.dir).Follow, func(e audit.Entry) error { return errors.Join(buffered(e), out.Flush()) }
+		read, write = opt.log.Follow, func(e audit.Entry) error { return errors.Join(buffered(e), out.Flush()) }
 	}
 	written, damaged, err := copyEntries(cmd, read(cmd.Context(), opt.filter), write)
 	switch {
@@ -137,7 +122,7 @@ func listLog(cmd *cobra.Command, opt logsOptions) (damaged int, _ error) {
 	case opt.follow && errors.Is(err, context.Canceled):
 		err = nil
 	case err == nil && written == 0 && !opt.json:
-		cmd.PrintErrf("No record in %s matches.\n", printable(opt.dir))
+		cmd.PrintErrf("No record in %s matches.\n", printable(opt.log.place))
 	}
 	return damaged, errors.Join(err, out.Flush())
 }

@@ -16,6 +16,7 @@ import (
 )
 
 type verifyOptions struct {
+	log             decisionLog
 	dir, keyFile    string
 	checkpointFiles []string
 	json            bool
@@ -42,7 +43,11 @@ pass them here.`,
 	cmd.Flags().StringArrayVar(&opt.checkpointFiles, "checkpoint", nil, "a `FILE` of checkpoints that were kept elsewhere (repeatable)")
 	cmd.Flags().BoolVar(&opt.json, "json", false, "print a line of JSON for each chain")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		key, err := opt.locate(flags)
+		var err error
+		if opt.log, err = openLog(cmd, flags.load, opt.dir); err != nil {
+			return err
+		}
+		key, err := opt.publicKey(flags)
 		if err != nil {
 			return err
 		}
@@ -51,17 +56,14 @@ pass them here.`,
 	return cmd
 }
 
-// locate settles the folder and reads the key. Given both, it needs no config:
-// an auditor's machine has none.
-func (opt *verifyOptions) locate(flags *configFlags) (key ed25519.PublicKey, err error) {
-	if opt.dir == "" || opt.keyFile == "" {
+// publicKey needs no config if --key is given: an auditor's machine has none.
+func (opt *verifyOptions) publicKey(flags *configFlags) (key ed25519.PublicKey, err error) {
+	if opt.keyFile == "" {
 		cfg, err := flags.load()
 		if err != nil {
 			return nil, err
 		}
-		if opt.dir = cmp.Or(opt.dir, cfg.Audit.Dir); opt.keyFile == "" {
-			return ownPublicKey(cfg.Audit.KeyFile)
-		}
+		return ownPublicKey(cfg.Audit.KeyFile)
 	}
 	if key, err = audit.ReadPublicKey(opt.keyFile); err != nil {
 		return nil, usageError(err)
@@ -78,12 +80,12 @@ func verifyLog(cmd *cobra.Command, key ed25519.PublicKey, opt verifyOptions) err
 		}
 		kept = append(kept, more...)
 	}
-	report, err := audit.Dir(opt.dir).Verify(cmd.Context(), key, kept)
+	report, err := opt.log.Verify(cmd.Context(), key, kept)
 	if err != nil {
 		return err
 	}
 	if len(report.Chains) == 0 && report.RetiredUntil.IsZero() {
-		return fmt.Errorf("there is no decision log in %s", opt.dir)
+		return fmt.Errorf("there is no decision log in %s", opt.log.place)
 	}
 	var broken int
 	var records, signed uint64
@@ -175,13 +177,13 @@ func logsCheckpointCommand(flags *configFlags) *cobra.Command {
 	cmd.Flags().Bool("json", true, "print a line of JSON for each chain, which is the only form")
 	dirFlag := cmd.Flags().String("dir", "", "the log's `FOLDER` (default decisions in the data folder)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		dir, err := logDir(flags, *dirFlag)
+		log, err := openLog(cmd, flags.load, *dirFlag)
 		if err != nil {
 			return err
 		}
-		latest, err := audit.Dir(dir).Checkpoints()
+		latest, err := log.Checkpoints()
 		if err == nil && len(latest) == 0 {
-			return fmt.Errorf("no record in %s is signed yet", dir)
+			return fmt.Errorf("no record in %s is signed yet", log.place)
 		}
 		for _, c := range latest {
 			err = cmp.Or(err, printJSON(cmd.OutOrStdout(), c))

@@ -85,13 +85,14 @@ func (r *recordFlags) read(cmd *cobra.Command, cfg *config.Config) (_ workbench.
 	if err != nil {
 		return nil, usageError(err)
 	}
-	if r.dir == "" {
-		r.dir = cfg.Audit.Dir
-	}
-	if _, err := os.Stat(r.dir); err != nil {
+	if _, err := os.Stat(cfg.Audit.Dir); err != nil && r.dir == "" && cfg.Cluster == nil {
 		return nil, usageError(fault.New(fault.NotFound, "there is no decision log to read: %v", err).WithHint("pass --data-dir, or --dir"))
 	}
-	return audit.Dir(r.dir).Read(cmd.Context(), r.filter), nil
+	log, err := openLog(cmd, loaded(cfg), r.dir)
+	if err != nil {
+		return nil, err
+	}
+	return log.Read(cmd.Context(), r.filter), nil
 }
 
 // recordsError is the outcome of a pass over the log.

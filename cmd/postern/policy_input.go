@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"postern/internal/audit"
 	"postern/internal/config"
 	"postern/internal/fault"
 	"postern/internal/workbench"
@@ -53,10 +52,7 @@ func (q *questionFlags) record(cmd *cobra.Command, cfg *config.Config, args []st
 	case q.file != "":
 		r, err = q.fromFile(cmd.InOrStdin())
 	case q.id != "":
-		var e audit.Entry
-		if e, err = audit.Dir(cfg.Audit.Dir).Find(cmd.Context(), q.id); err == nil {
-			r, err = workbench.ParseRecord(e.Raw)
-		}
+		r, err = q.fromLog(cmd, cfg)
 	default:
 		r, err = q.fromURL(args[0])
 	}
@@ -68,6 +64,18 @@ func (q *questionFlags) record(cmd *cobra.Command, cfg *config.Config, args []st
 			WithHint("the stages are request, response, action, file and secret")
 	}
 	return r, q.fillClient(cfg, r)
+}
+
+func (q *questionFlags) fromLog(cmd *cobra.Command, cfg *config.Config) (*workbench.Record, error) {
+	log, err := openLog(cmd, loaded(cfg), "")
+	if err != nil {
+		return nil, err
+	}
+	e, err := log.Find(cmd.Context(), q.id)
+	if err != nil {
+		return nil, err
+	}
+	return workbench.ParseRecord(e.Raw)
 }
 
 func (q *questionFlags) fromFile(from io.Reader) (*workbench.Record, error) {

@@ -110,7 +110,7 @@ func (s *Server) Shutdown() error {
 
 	// Actions under way still need their browsers, and those the gateway.
 	s.api.Drain()
-	err := s.http.Shutdown(ctx)
+	err := errors.Join(s.http.Shutdown(ctx), s.backend.Node.Drain(ctx))
 	s.api.Close()
 	closeErr := s.sessions.Close()
 	if err = errors.Join(err, s.gateway.Shutdown(ctx)); err != nil {
