@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -176,6 +177,7 @@ func (l *Log) commit(p *pending, revision string) (decisionID string, err error)
 	l.queueMu.Lock()
 	l.queue = append(l.queue, p)
 	l.queueMu.Unlock()
+	runtime.Gosched() // under load, lets others join the same write
 	l.mu.Lock()
 	if !p.done {
 		l.flush()
