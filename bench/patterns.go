@@ -53,7 +53,7 @@ func slowestMatch() (worst time.Duration, which string, _ error) {
 	letters := strings.Repeat("a", 900)
 	for _, pattern := range []string{
 		"/" + letters + "b**" + letters + "b/*", "/*" + letters + "b", "/**/*" + letters + "b/*",
-		"/**" + strings.Repeat("/*", 1000), strings.Repeat("/*", 1000) + "/**", "/**" + strings.Repeat("/a", 1000), "/**" + strings.Repeat("/a*", 600),
+		"/**" + strings.Repeat("/*", 63), strings.Repeat("/*", 63) + "/**", "/**" + strings.Repeat("/a", 63), "/**" + strings.Repeat("/a*", 63),
 	} {
 		set, err := rules.ParsePatterns("a.test" + pattern)
 		if err != nil {

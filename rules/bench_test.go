@@ -61,10 +61,10 @@ func BenchmarkWorstPatterns(b *testing.B) {
 	a := func(n int) string { return strings.Repeat("a", n) }
 	for name, c := range map[string][2]string{
 		"near misses":    {"/" + a(900) + "b**" + a(900) + "b/*", "/" + a(900) + "b" + a(7280) + "/a"},
-		"many segments":  {"/**" + strings.Repeat("/*", 1000), strings.Repeat("/a", 4096)},
-		"deep trie":      {strings.Repeat("/*", 1000) + "/**", strings.Repeat("/a", 4096)},
-		"short literals": {"/**" + strings.Repeat("/a", 1000), "/a;x/b%2Fc%5Cd//e" + strings.Repeat("/a", 4080)},
-		"many readings":  {"/**" + strings.Repeat("/*", 1000), strings.Repeat("/a;x/b%2Fc%5Cd//e/f/g/h", 356)},
+		"many segments":  {"/**" + strings.Repeat("/*", 63), strings.Repeat("/a", 4096)},
+		"deep trie":      {strings.Repeat("/*", 63) + "/**", strings.Repeat("/a", 4096)},
+		"short literals": {"/**" + strings.Repeat("/a", 63), "/a;x/b%2Fc%5Cd//e" + strings.Repeat("/a", 4080)},
+		"many readings":  {"/**" + strings.Repeat("/*", 63), strings.Repeat("/a;x/b%2Fc%5Cd//e/f/g/h", 356)},
 	} {
 		b.Run(name, func(b *testing.B) {
 			ps, u := mustPatterns(b, "a.test"+c[0]), mustURL(b, "https://a.test"+c[1])

@@ -9,8 +9,11 @@ import (
 	"postern/internal/fault"
 )
 
-// maxPatternBytes is the length of the longest pattern.
-const maxPatternBytes = 2 << 10
+// These bound a pattern, and so the time that matching it takes.
+const (
+	maxPatternBytes    = 2 << 10
+	maxPatternSegments = 64
+)
 
 // examplePattern is suggested when nothing can be made of a refused pattern.
 const examplePattern = "https://example.com/**"
@@ -227,11 +230,20 @@ func (p *patternParser) parsePath(path string) {
 		p.refuse("a path has at most one * in a segment and one **")
 		path = path[:strings.IndexByte(path, '*')] + "**"
 	}
+	if countSegments(path) > maxPatternSegments {
+		p.refuse("its path has more than the limit of 64 segments")
+		path = "/**"
+	}
 	if len(readings(path)) > maxReadings {
 		p.refuse("origins read this path in too many ways")
 		path = "/**"
 	}
 	p.path = path
+}
+
+// countSegments returns the most segments that an origin can read in path.
+func countSegments(path string) int {
+	return strings.Count(path, "/") + strings.Count(path, "%2F") + strings.Count(path, "%5C")
 }
 
 func hostOf(addr netip.Addr) string {

@@ -188,3 +188,14 @@ func FuzzParsePattern(f *testing.F) {
 		}
 	})
 }
+
+func TestSegmentLimit(t *testing.T) {
+	for segment, limit := range map[string]int{"/*": 64, "/a%2fb": 32} {
+		if _, err := ParsePattern("a.test" + strings.Repeat(segment, limit)); err != nil {
+			t.Error(err)
+		}
+		if _, err := ParsePattern("a.test" + strings.Repeat(segment, limit+1)); err == nil || !strings.Contains(err.Error(), "64 segments") {
+			t.Errorf("%d of %s: got %v", limit+1, segment, err)
+		}
+	}
+}

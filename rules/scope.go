@@ -146,13 +146,20 @@ func Narrowest(u URL) Pattern {
 	if u.port != defaultPort(u.scheme) {
 		p.host, p.port, _ = splitAuthority(p.host)
 	}
-	// A pattern cannot spell a literal *, or a path past its own size limit.
+	// A pattern cannot spell a literal *, or a path past its own limits.
 	room := maxPatternBytes - len(p.String()) + len(p.path) - len("**")
 	if i := strings.IndexByte(p.path, '*'); i >= 0 {
 		room = min(room, i)
 	}
-	if room < len(p.path) {
-		p.path = p.path[:strings.LastIndexByte(p.path[:room], '/')] + "/**"
+	if room < len(p.path) || countSegments(p.path) > maxPatternSegments {
+		folder := ""
+		for segment := range strings.SplitAfterSeq(p.path[:min(room, len(p.path))], "/") {
+			if !strings.HasSuffix(segment, "/") || countSegments(folder+segment) > maxPatternSegments {
+				break
+			}
+			folder += segment
+		}
+		p.path = folder + "**"
 		if !NewPatterns(p).Match(u) { // a reading climbs out of that folder
 			p.path = "/**"
 		}
