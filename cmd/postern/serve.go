@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,11 @@ import (
 	"postern/internal/config"
 	"postern/internal/server"
 )
+
+// heapFloor is allocated and never touched. With a heap of a few megabytes the
+// collector would run many times a second under load, and GOGC would also
+// multiply a large heap.
+const heapFloor = 24 << 20
 
 // listening is what serve says once it takes connections.
 type listening struct {
@@ -67,6 +73,7 @@ SIGTERM lets what is under way finish, and a second signal does not wait.`,
 		if err != nil {
 			return err
 		}
+		defer runtime.KeepAlive(make([]byte, heapFloor))
 		hangup := make(chan os.Signal, 1)
 		signal.Notify(hangup, syscall.SIGHUP)
 		s, err := server.Start(cmd.Context(), cfg, newLogger(cmd.ErrOrStderr(), slog.LevelInfo, *asJSON))
