@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // ReplicaLease is how long a replica counts as alive after its last heartbeat.
@@ -74,6 +76,12 @@ var ErrNoRoom = errors.New("the agent is at its limit of sessions")
 // AddClaim returns the session that has c's agent and key, if there is one.
 // Otherwise it adds c, unless the agent has limit claims already.
 func (s *Store) AddClaim(ctx context.Context, c Claim, limit int) (existing string, err error) {
+	entry, _ := s.claiming.LoadOrStore(c.Agent, semaphore.NewWeighted(1))
+	turn := entry.(*semaphore.Weighted)
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer turn.Release(1)
 	err = s.exclusively(ctx, "claims of "+c.Agent, func(tx *sql.Tx) error {
 		var held int
 		err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COALESCE(MAX(session) FILTER (WHERE reuse_key = $1 AND reuse_key <> ''), '')

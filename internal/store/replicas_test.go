@@ -89,6 +89,25 @@ func TestClaimsAtOnceKeepTheLimit(t *testing.T) {
 	}
 }
 
+func TestWaitingClaimsTakeOneConnection(t *testing.T) {
+	s, ctx := withReplicas(t), t.Context()
+	var all sync.WaitGroup
+	noError(t, s.Alone(ctx, "claims of agent", func() error {
+		for i := range 40 {
+			all.Go(func() { must(s.AddClaim(ctx, Claim{Session: fmt.Sprint(i), Replica: "a", Agent: "agent"}, 40)) })
+		}
+		for s.db.Stats().InUse < 2 {
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(100 * time.Millisecond) // for the others to come
+		if n := s.db.Stats().InUse; n != 2 {
+			t.Errorf("%d connections are in use, want the lock's and one more", n)
+		}
+		return nil
+	}))
+	all.Wait()
+}
+
 func TestFileLeases(t *testing.T) {
 	s, ctx := withReplicas(t), t.Context()
 	lease := func(id, replica string, want bool) {

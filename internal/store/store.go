@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/pressly/goose/v3"
@@ -26,6 +27,9 @@ type Store struct {
 	db      *sql.DB
 	dialect dialect
 	servers []string
+	// claiming has a *semaphore.Weighted for each agent, so that all of its waiting
+	// claims take one connection and leave the rest to the log and the heartbeat.
+	claiming sync.Map
 }
 
 // A dialect is the little that the two databases spell differently.
