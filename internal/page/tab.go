@@ -36,7 +36,7 @@ type tab struct {
 	dragged    *input.DragData
 	leaving    bool // the agent asked for it, so beforeunload is not put to the agent
 
-	own             bool // the driver's, and never listed
+	unlisted        bool // it is the driver's own, or gone
 	crashed, closed bool
 }
 
@@ -83,7 +83,7 @@ func (d *Driver) tabByID(id target.ID) *tab {
 
 // listed returns the tabs that an agent sees. The caller holds the lock.
 func (d *Driver) listed() []*tab {
-	return slices.DeleteFunc(slices.Clone(d.tabs), func(t *tab) bool { return t.own })
+	return slices.DeleteFunc(slices.Clone(d.tabs), func(t *tab) bool { return t.unlisted })
 }
 
 // close closes t without asking the page. The caller holds the lock.
@@ -92,12 +92,19 @@ func (t *tab) close() {
 	t.forget()
 }
 
-// forget drops t. If it was the current tab, its opener or a neighbour follows.
+// forget drops t.
 func (t *tab) forget() {
+	t.unlist()
+	t.d.tabs = slices.DeleteFunc(t.d.tabs, func(other *tab) bool { return other == t })
+	t.closed, t.dialog = true, nil
+}
+
+// unlist takes t out of the agent's sight. If it was the current tab, its opener
+// or a neighbour follows.
+func (t *tab) unlist() {
 	d := t.d
 	at := slices.Index(d.listed(), t)
-	d.tabs = slices.DeleteFunc(d.tabs, func(other *tab) bool { return other == t })
-	t.closed, t.dialog = true, nil
+	t.unlisted = true
 	if d.current != t {
 		return
 	}
@@ -162,8 +169,8 @@ func (d *Driver) open(ctx context.Context, own bool) (t *tab, err error) {
 		return nil, err
 	}
 	err = d.until(ctx, func() bool {
-		if t = d.tabByID(created.TargetID); t != nil {
-			t.own = own
+		if t = d.tabByID(created.TargetID); t != nil && own {
+			t.unlist()
 		}
 		return t != nil
 	})
