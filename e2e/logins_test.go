@@ -337,6 +337,22 @@ func TestLoginAccessLevels(t *testing.T) {
 	r.wantSeen("POST /order", 3)
 }
 
+func TestLoginOwnerAloneReleasesAWrite(t *testing.T) {
+	r := startLogins(t, &signintest.Site{}, `confirm_actions = ["write"]`, "")
+	r.save(login.Act)
+	s := r.open()
+	release := func(id string) {
+		t.Helper()
+		rig.WantCode(t, r.As("boss").Try("POST", "/v1/approvals/"+id, `{"approve": true}`, nil), fault.Forbidden)
+		r.Admin.Do("POST", "/v1/approvals/"+id, `{"approve": true}`, nil)
+	}
+	id := s.Fails(fault.ConfirmationRequired, "login", `{"name": "shop"}`).ApprovalID
+	r.wantSeen("POST /session", 0)
+	release(id)
+	r.want(s.Do("login", `{"name": "shop", "approval_id": %s}`, id), signin.SignedIn)
+	r.wantSeen("POST /session", 1)
+}
+
 func TestLoginNeedsAGrantWhenUnattended(t *testing.T) {
 	r := startLogins(t, &signintest.Site{}, "", "")
 	r.save(login.Act)

@@ -38,7 +38,9 @@ func DescribeHeld(in *rules.Input) (description, url string) {
 // holdRequest is the gateway's ConfirmFunc for the session's browser.
 func (s *Session) holdRequest(ctx context.Context, in *rules.Input, reasons []string) error {
 	description, url := DescribeHeld(in)
-	a, err := s.m.Approvals.Ask(s.approvalRequest(description, url, reasons))
+	request := s.approvalRequest(description, url, reasons)
+	request.Personal = s.approvesEach()
+	a, err := s.m.Approvals.Ask(request)
 	if err != nil {
 		return err
 	}
