@@ -198,7 +198,9 @@ func TestTextModeSendsNothing(t *testing.T) {
 func TestTaskSignsInAndFreshSignsInAgain(t *testing.T) {
 	model := modeltest.New(t, modeltest.Finish(`"first"`), modeltest.Finish(`"second"`))
 	r := startLogins(t, &signintest.Site{}, "", `logins { retry_after = "1s" }`+modelBlock(model.URL))
-	var s *rig.Session
+	s := r.open()
+	s.Fails(fault.InvalidRequest, "execute", `{"task": "Look.", "login": "supplier", "start_url": %s, "max_steps": 999}`, r.site.URL+"/front")
+	r.wantSeen("GET /front", 0)
 	for _, outcome := range []signin.Outcome{signin.SignedIn, signin.Restored} {
 		s = r.open()
 		reply := r.want(s.Do("execute", `{"task": "Look.", "login": "supplier", "start_url": %s}`, r.site.URL+"/front"), outcome)

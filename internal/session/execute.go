@@ -65,22 +65,17 @@ func planExecute(_ context.Context, c *call, args ExecuteArgs) (plan, error) {
 	if args.Task == "" {
 		return p, invalid("execute needs a task, or the approval_id at which a run of this session stopped")
 	}
+	var err error
+	run.run, err = c.m.Tasks.Start(c.agent.Name, task.Spec{
+		Task: args.Task, Schema: args.Schema, MaxSteps: args.MaxSteps, MaxCostUSD: args.MaxCostUSD,
+		Visual: run.browser.opts.Pictures(),
+		Open:   func(ctx context.Context) (string, error) { return c.openTask(ctx, args) },
+	})
 	p.do = func(ctx context.Context) error {
 		defer c.enterMode(args.Mode)()
-		opening, err := c.openTask(ctx, args)
-		if err != nil {
-			return err
-		}
-		run.run, err = c.m.Tasks.Start(c.agent.Name, task.Spec{
-			Task: args.Task, Schema: args.Schema, MaxSteps: args.MaxSteps, MaxCostUSD: args.MaxCostUSD,
-			Visual: run.browser.opts.Pictures(), Opening: opening,
-		})
-		if err != nil {
-			return err
-		}
 		return c.continueRun(ctx, run)
 	}
-	return p, nil
+	return p, err
 }
 
 // enterMode makes the session read-only for the time of a task in text mode.

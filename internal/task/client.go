@@ -157,8 +157,6 @@ func refused(status int, key string, body []byte) *fault.Error {
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return e.WithHint("check api_key in the config's model block")
-	case status == http.StatusTooManyRequests:
-		e.Code = fault.RateLimited
 	case status < http.StatusBadRequest || status == http.StatusNotFound:
 		e = e.WithHint(urlHint)
 	}

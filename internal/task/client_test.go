@@ -39,10 +39,10 @@ func TestEndpointFailures(t *testing.T) {
 		message string
 		charged bool
 	}{
-		"always busy":    {repeat(maxAttempts, modeltest.Raw(429, echo)), fault.RateLimited, "429", false},
+		"always busy":    {repeat(maxAttempts, modeltest.Raw(429, echo)), fault.UpstreamError, "429", false},
 		"always down":    {repeat(maxAttempts, modeltest.Raw(502, echo)), fault.UpstreamError, "502", false},
-		"a long wait":    {repeat(1, modeltest.Raw(429, "", "Retry-After", "3600")), fault.RateLimited, "429", false},
-		"a late date":    {repeat(1, modeltest.Raw(429, "", "Retry-After", tomorrow)), fault.RateLimited, "429", false},
+		"a long wait":    {repeat(1, modeltest.Raw(429, "", "Retry-After", "3600")), fault.UpstreamError, "429", false},
+		"a late date":    {repeat(1, modeltest.Raw(429, "", "Retry-After", tomorrow)), fault.UpstreamError, "429", false},
 		"a bad key":      {repeat(1, modeltest.Raw(401, echo[:len(echo)-3])), fault.UpstreamError, "401", false},
 		"a bad request":  {repeat(1, modeltest.Raw(400, echo)), fault.UpstreamError, "400", false},
 		"a redirect":     {repeat(1, modeltest.Raw(307, "", "Location", elsewhere.URL+"/chat/completions")), fault.UpstreamError, "307", false},

@@ -37,13 +37,15 @@ type turn struct{ call, result message }
 
 func newConversation(spec Spec) *conversation {
 	text := fmt.Sprintf("The task, to be done in at most %d replies:\n\n%s", spec.MaxSteps, spec.Task)
-	if spec.Opening != "" {
-		text += "\n\nThe browser at the start:\n\n" + spec.Opening
-	}
 	return &conversation{opening: []message{
 		{Role: "system", Content: content{text: instructions}},
 		{Role: "user", Content: content{text: text}},
 	}}
+}
+
+// describeStart tells the model what the browser shows before its first move.
+func (c *conversation) describeStart(text string) {
+	c.opening[1].Content.text += "\n\nThe browser at the start:\n\n" + text
 }
 
 func (c *conversation) add(m *move, seen Observation) {

@@ -25,7 +25,8 @@ type Run struct {
 	visual   bool
 	schema   *answerSchema
 
-	mu     sync.Mutex // held throughout Continue
+	mu     sync.Mutex                            // held throughout Continue
+	open   func(context.Context) (string, error) // nil once it has been called
 	chat   *conversation
 	budget budget
 	steps  []Step
@@ -69,6 +70,14 @@ func (r *Run) loop(ctx context.Context, b Browser, onStep func(Step)) (Result, e
 	tools, err := offer(b.Tools(), r.schema)
 	if err != nil {
 		return Result{}, fault.From(err)
+	}
+	if open := r.open; open != nil {
+		r.open = nil
+		start, err := open(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+		r.chat.describeStart(start)
 	}
 	for {
 		m := r.held

@@ -18,7 +18,8 @@ func TestCompleted(t *testing.T) {
 	r, server := newRunner(t, Config{InputUSDPerMTok: 2, OutputUSDPerMTok: 10},
 		modeltest.Reply{Text: "Opening it.", Calls: []modeltest.Function{{Name: "click", Arguments: `{"target": "e1"}`}}}.Write, finish)
 	var live []Step
-	result, err := start(t, r, Spec{Opening: "scope: shop"}).Continue(t.Context(), new(fakeBrowser), "", func(s Step) { live = append(live, s) })
+	open := func(context.Context) (string, error) { return "scope: shop", nil }
+	result, err := start(t, r, Spec{Open: open}).Continue(t.Context(), new(fakeBrowser), "", func(s Step) { live = append(live, s) })
 	const want = `{"reason":"completed","answer":"done","url":"https://shop.test/","steps":[` +
 		`{"number":1,"note":"Opening it.","action":"click","arguments":{"target":"e1"},"url":"https://shop.test/","cost_usd":0.003},` +
 		`{"number":2,"action":"finish","arguments":{"answer":"done"},"url":"https://shop.test/","cost_usd":0.003}],` +
@@ -194,13 +195,14 @@ func TestCancelledRunAsksNoMore(t *testing.T) {
 
 func TestRunsAtOnceAreCappedForEachAgent(t *testing.T) {
 	r, _ := newRunner(t, Config{MaxRuns: 1}, click, finish, finish, finish)
-	first, second := start(t, r, Spec{}), start(t, r, Spec{})
+	opened := false
+	first, second := start(t, r, Spec{}), start(t, r, Spec{Open: func(context.Context) (string, error) { opened = true; return "", nil }})
 	other, err := r.Start("other", Spec{Task: "Look."})
 	if err != nil {
 		t.Fatal(err)
 	}
 	runUntil(t, Completed, first, &fakeBrowser{act: func(string, string) (Observation, error) {
-		if _, err := second.Continue(t.Context(), new(fakeBrowser), "", nil); !fault.Is(err, fault.RateLimited) {
+		if _, err := second.Continue(t.Context(), new(fakeBrowser), "", nil); !fault.Is(err, fault.RateLimited) || opened {
 			t.Errorf("a second run: %v", err)
 		}
 		if _, err := first.Continue(t.Context(), new(fakeBrowser), "", nil); !fault.Is(err, fault.InvalidRequest) {

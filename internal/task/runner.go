@@ -72,6 +72,7 @@ func (r *Runner) Start(agent string, spec Spec) (*Run, error) {
 		maxSteps: spec.MaxSteps,
 		visual:   spec.Visual,
 		schema:   schema,
+		open:     spec.Open,
 		chat:     newConversation(spec),
 		budget:   budget{limit: spec.MaxCostUSD, inputPrice: r.config.InputUSDPerMTok, outputPrice: r.config.OutputUSDPerMTok},
 	}, nil

@@ -42,7 +42,9 @@ type Spec struct {
 	MaxSteps   int             // 0 for the most that the Config allows
 	MaxCostUSD float64         // likewise
 	Visual     bool            // show the model a screenshot after each action
-	Opening    string          // what the browser shows at the start, scope and secret names
+	// Open, if set, takes the browser to where the task starts and says what is
+	// there. It is called only once the run has been let in.
+	Open func(context.Context) (string, error)
 }
 
 // A Reason says why a run stopped.
