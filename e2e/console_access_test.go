@@ -115,3 +115,16 @@ func TestConsoleRoles(t *testing.T) {
 	seenBy("/console/sessions", s.ID, "ops audrey ana")
 	seenBy(own, "No picture was kept", "ops audrey ana")
 }
+
+func TestConsoleSignInsCannotFillTheLog(t *testing.T) {
+	t.Parallel()
+	p := rig.Start(t, rig.Config{Users: consoleUsers, HCL: rig.Scope("", rig.NewSite(t, "127.0.0.1"))})
+	const tries = 200
+	stranger := newFormUser(t, p, "")
+	for range tries {
+		stranger.post(http.StatusForbidden, "/console/signin", "token="+rig.Token("bot"))
+	}
+	if n := strings.Count(p.Stored(), "console_sign_in_failed"); n == 0 || n >= tries {
+		t.Errorf("%d of %d failures are on record", n, tries)
+	}
+}

@@ -50,15 +50,16 @@ type Services struct {
 // A Console is the handler of the pages under [Prefix].
 type Console struct {
 	Services
-	log      *slog.Logger
-	handler  http.Handler
-	failures *rate.Limiter // of failed sign-ins that go on record
-	provider provider
+	log     *slog.Logger
+	handler http.Handler
+	// These limit the failed sign-ins that go on record.
+	strangers, known *rate.Limiter
+	provider         provider
 }
 
 // New returns a Console.
 func New(services Services) *Console {
-	c := &Console{Services: services, log: services.Sessions.Logger, failures: rate.NewLimiter(1, 60)}
+	c := &Console{Services: services, log: services.Sessions.Logger, strangers: rate.NewLimiter(1, 60), known: rate.NewLimiter(1, 60)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /console/static/{name}", serveStatic)
 	for pattern, serve := range map[string]func(*visit) error{

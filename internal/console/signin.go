@@ -70,10 +70,15 @@ func (c *Console) signInByToken(v *visit) error {
 	return c.admit(v, signIn{User: user.Name, Token: fmt.Sprintf("%x", user.TokenSHA256)}, "by token", form.Get("next"))
 }
 
-// turnAway refuses a sign-in. Strangers can cause any number of these, and a full
-// log would stop all traffic, so past a rate theirs are not recorded.
+// turnAway refuses a sign-in. Anyone can cause any number of these, and a full log
+// would stop all traffic, so past a rate they are not recorded. Strangers have a
+// rate of their own, so that they cannot hide the failures of those with a name.
 func (c *Console) turnAway(v *visit, next, name string, refusal *fault.Error) error {
-	if name != "" || c.failures.Allow() {
+	limit := c.known
+	if name == "" {
+		limit = c.strangers
+	}
+	if limit.Allow() {
 		_ = c.Record(visitEvent(v, "console_sign_in_failed", name, ""), rules.Refusal(refusal)) // it is refused either way
 	}
 	return c.showSignIn(v, next, refusal)
