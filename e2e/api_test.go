@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -167,4 +168,15 @@ func TestAPI(t *testing.T) {
 			t.Errorf("got %s", resp.Status)
 		}
 	})
+}
+
+func TestCDPURLNamesTheHostThatWasCalled(t *testing.T) {
+	t.Parallel()
+	p := rig.Start(t, rig.Config{
+		Listen: "proxy = \"127.0.0.1:0\"\napi = \"127.0.0.1:0\"\npublic_url = \"https://postern.test\"",
+		HCL:    rig.Scope("allow_scripts = true", rig.NewSite(t, "127.0.0.1")),
+	})
+	for host, want := range map[string]string{"postern.test": "wss://postern.test/cdp?", "postern:8081": "ws://postern:8081/cdp?"} {
+		rig.WantText(t, outputOf(t, exec.Command("curl", "-sS", "--noproxy", "*", "-H", "Host: "+host, p.API+"/json/version?token="+rig.Token("bot"))), want)
+	}
 }

@@ -83,17 +83,6 @@ func (c *call) writeJSON(v any) {
 	_ = enc.Encode(v)
 }
 
-// baseURL returns the API's URL as this client reaches it.
-func (c *call) baseURL() string {
-	switch {
-	case c.cfg.Listen.PublicURL != "":
-		return c.cfg.Listen.PublicURL
-	case c.cfg.Listen.Certificate != nil:
-		return "https://" + c.r.Host
-	}
-	return "http://" + c.r.Host
-}
-
 // A steadyBody fails when its client stops sending.
 type steadyBody struct {
 	io.ReadCloser

@@ -69,4 +69,14 @@ func (a *API) browserVersion(c *call, _ none) (browserVersion, error) {
 	return browserVersion{"Postern/" + a.Version, "1.3", c.socketURL() + (&url.URL{Path: "/cdp", RawQuery: query.Encode()}).String()}, nil
 }
 
-func (c *call) socketURL() string { return "ws" + strings.TrimPrefix(c.baseURL(), "http") }
+// socketURL names the host that the client called, since an agent's network may
+// have no way to the public URL.
+func (c *call) socketURL() string {
+	if public, err := url.Parse(c.cfg.Listen.PublicURL); err == nil && public.Host != "" && strings.EqualFold(public.Host, c.r.Host) {
+		return "ws" + strings.TrimPrefix(c.cfg.Listen.PublicURL, "http")
+	}
+	if c.cfg.Listen.Certificate != nil {
+		return "wss://" + c.r.Host
+	}
+	return "ws://" + c.r.Host
+}
