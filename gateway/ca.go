@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -27,7 +28,7 @@ const (
 )
 
 // A CA signs the certificates that the gateway shows to its clients. All of
-// them are over one P-256 key, which exists only in this process's memory.
+// them are over one P-256 key, which is derived from the CA's own.
 type CA struct {
 	cert    *x509.Certificate
 	chain   [][]byte // cert, and the intermediates above it
@@ -59,7 +60,7 @@ func newCA(pair tls.Certificate) (*CA, error) {
 	case time.Now().After(cert.NotAfter):
 		return nil, fmt.Errorf("the certificate expired on %s", cert.NotAfter.Format(time.DateOnly))
 	}
-	leafKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	leafKey, err := deriveLeafKey(key)
 	if err != nil {
 		return nil, err
 	}
@@ -78,13 +79,29 @@ func newCA(pair tls.Certificate) (*CA, error) {
 	return ca, nil
 }
 
+// deriveLeafKey gives all processes that share a CA the same key, so that a pin
+// from one replica holds at the others.
+func deriveLeafKey(caKey crypto.Signer) (*ecdsa.PrivateKey, error) {
+	secret, err := x509.MarshalPKCS8PrivateKey(caKey)
+	if err != nil {
+		return nil, err
+	}
+	scalar, err := hkdf.Key(sha256.New, secret, nil, "postern leaf key v1", 32)
+	if err != nil {
+		return nil, err
+	}
+	scalar[0] &= 0x7f // below the curve's order
+	return ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar)
+}
+
 // PEM returns the certificate that clients must trust.
 func (ca *CA) PEM() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.cert.Raw})
 }
 
 // LeafPin returns the base64 SHA-256 of the leaves' public key, as Chromium's
-// --ignore-certificate-errors-spki-list takes it. It is new in every process.
+// --ignore-certificate-errors-spki-list takes it. It lasts as long as the
+// CA's key.
 func (ca *CA) LeafPin() string { return base64.StdEncoding.EncodeToString(ca.leafPin[:]) }
 
 // leaf returns a certificate for host, a name or a bare IP address.

@@ -26,8 +26,11 @@ func TestCAIsMadeOnce(t *testing.T) {
 	}
 	ca := must(gateway.OpenCA(dir))
 	for _, rival := range rivals {
-		equal(t, "certificate", string(receive(t, rival).PEM()), string(ca.PEM()))
+		other := receive(t, rival)
+		equal(t, "certificate", string(other.PEM()), string(ca.PEM()))
+		equal(t, "pin", other.LeafPin(), ca.LeafPin())
 	}
+	lacks(t, "another CA's pin", must(gateway.OpenCA(t.TempDir())).LeafPin(), ca.LeafPin())
 	lacks(t, "what clients get", string(ca.PEM()), "PRIVATE")
 	equal(t, "files", len(must(os.ReadDir(dir))), 1)
 	file := filepath.Join(dir, "ca-key.pem")
