@@ -86,6 +86,38 @@ func TestProfileIsImported(t *testing.T) {
 	}
 }
 
+func TestProfileThatTheAgentChoseGetsNoSecret(t *testing.T) {
+	r := startLogins(t, &signintest.Site{}, "", "")
+	r.Agent.Do("PUT", "/v1/profiles/imported", `{"cookies": []}`, nil)
+	for _, name := range []string{"scripted", "browsed"} {
+		s := r.Agent.Session(`{"profile": %s, "save_profile": true, "start_url": %s}`, name, r.site.URL+"/counter")
+		if name == "scripted" {
+			s.Do("evaluate", `{"function": "() => document.cookie = 'session=known'"}`)
+		}
+		s.Close()
+	}
+	open := func(name string) *rig.Session {
+		return r.Agent.Session(`{"profile": %s, "save_profile": true, "start_url": %s}`, name, r.site.URL+"/login")
+	}
+	for _, name := range []string{"imported", "scripted", "scripted"} { // saving it back does not clear it
+		s := open(name)
+		s.Fails(fault.SecretNotAllowed, "fill_secret", `{"target": "[type=password]", "secret": "supplier"}`)
+		s.Fails(fault.SecretNotAllowed, "login", `{"name": "supplier"}`)
+		s.Close()
+	}
+	r.wantSeen("POST /session", 0)
+	r.want(open("browsed").Do("login", `{"name": "supplier"}`), signin.SignedIn)
+}
+
+func TestProfileThatCannotBeSavedIsReported(t *testing.T) {
+	r := startLogins(t, &signintest.Site{}, "", "")
+	s := r.Agent.Session(`{"profile": "work", "save_profile": true, "start_url": %s}`, r.site.URL+"/counter")
+	s.Do("evaluate", `{"function": "() => { localStorage.big = 'é'.repeat(3e6) }"}`)
+	rig.WantText(t, s.Fails(fault.InvalidRequest, "close", `{}`).Message, "profile was not saved", "limit")
+	rig.WantText(t, r.Stored(), "profile_not_saved")
+	r.wantStates(0)
+}
+
 func TestProfileKeepsTheLimitsOfASecret(t *testing.T) {
 	r := startLogins(t, &signintest.Site{}, "", "")
 	s := r.Agent.Session(`{"profile": "work", "save_profile": true, "start_url": %s}`, r.site.URL+"/login")

@@ -95,6 +95,7 @@ func (a *API) importProfile(c *call, document json.RawMessage) (profile.Profile,
 	if err != nil {
 		return profile.Profile{}, err
 	}
-	// An agent has seen what it sends. A user's cookies are kept from it.
-	return a.Sessions.Logins.Profiles.Save(c.ctx(), key, profile.Content{Limits: profile.Limits{SignedIn: c.user != nil}, State: state}, by)
+	// An agent has chosen what it sends. A user's cookies are kept from it.
+	limits := profile.Limits{SignedIn: c.user != nil, Scripted: c.agent != nil}
+	return a.Sessions.Logins.Profiles.Save(c.ctx(), key, profile.Content{Limits: limits, State: state}, by)
 }

@@ -86,7 +86,7 @@ func (a *API) closeSession(c *call, _ none) (none, error) {
 	switch {
 	case err != nil:
 	case c.agent != nil:
-		s.Close()
+		err = s.Close()
 	case c.user.Has(config.Admin) || c.user.Name == s.Info().User:
 		s.Stop(c.user.Name)
 	default:

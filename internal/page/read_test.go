@@ -194,7 +194,8 @@ func TestStorageState(t *testing.T) {
 	const state = `{"cookies":[{"name":"id","value":"7","domain":"a.test","path":"/","expires":-1,"httpOnly":true,"secure":false,"sameSite":"Lax"}],` +
 		`"origins":[{"origin":"http://a.test","localStorage":[{"name":"k","value":"v"}]},{"origin":"https://c.test:8443","localStorage":[{"name":"length","value":"é"}]}]}`
 	r.must(r.ImportState(r.ctx, []byte(state)))
-	exported, err := r.ExportState(r.ctx)
+	all := func(string) bool { return true }
+	exported, err := r.ExportState(r.ctx, 1<<10, all)
 	r.must(err)
 	equal(t, string(exported), state)
 	equal(t, len(r.state().Tabs), 1)
@@ -208,9 +209,18 @@ func TestStorageState(t *testing.T) {
 	r.visit("http://b.test/")
 	r.eval(`localStorage.made = "here"`)
 	r.eventually("new storage is exported", func() bool {
-		exported, err = r.ExportState(r.ctx)
+		exported, err = r.ExportState(r.ctx, 1<<10, all)
 		r.must(err)
 		return strings.Contains(string(exported), `{"origin":"http://b.test","localStorage":[{"name":"made","value":"here"}]}`)
 	})
+	r.eval(`localStorage.made = "x".repeat(1000)`)
+	r.eventually("all origins together are past the limit", func() bool {
+		_, err = r.ExportState(r.ctx, 1<<10+50, all)
+		return err != nil
+	})
+	r.refused(err, fault.InvalidRequest, "limit of 1 KiB")
+	exported, err = r.ExportState(r.ctx, 1<<10, func(origin string) bool { return strings.Contains(origin, "c.test") })
+	r.must(err)
+	equal(t, string(exported), `{"cookies":[],"origins":[{"origin":"https://c.test:8443","localStorage":[{"name":"length","value":"é"}]}]}`)
 	r.refused(r.ImportState(r.ctx, []byte(`{"origins":[{"origin":"file://"}]}`)), fault.InvalidRequest, "not an http")
 }

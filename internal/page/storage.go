@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"slices"
+	"strings"
 
 	cdpfetch "github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
@@ -45,16 +46,26 @@ func (d *Driver) visited(origin string) {
 }
 
 // ExportState returns the cookies, and the local storage of the origins that were
-// visited or imported, as Playwright's storageState. It makes no request.
-func (d *Driver) ExportState(ctx context.Context) ([]byte, error) {
+// visited or imported, as Playwright's storageState. It takes only those for which
+// keep is true, and stops once the storage is past limit bytes. It makes no request.
+func (d *Driver) ExportState(ctx context.Context, limit int, keep func(origin string) bool) ([]byte, error) {
 	cookies, err := d.cookies(ctx)
 	if err != nil {
 		return nil, explain(err)
 	}
+	cookies = slices.DeleteFunc(cookies, func(c cookie) bool { return !keep("https://" + strings.TrimPrefix(c.Domain, ".")) })
 	state := storageState{Cookies: cookies, Origins: []originStorage{}}
 	origins := locked(d, func() []string { return slices.Sorted(slices.Values(d.origins)) })
+	origins = slices.DeleteFunc(origins, func(origin string) bool { return !keep(origin) })
+	size := 0
 	err = d.atOrigins(ctx, origins, func(i int, w *world) error {
 		items, err := get[[]storedItem](ctx, w, "readStorage")
+		for _, item := range items {
+			size += len(`{"name":"","value":""}`) + len(item.Name) + len(item.Value)
+		}
+		if size > limit {
+			return invalid("the pages have stored more than the limit of %d KiB", limit>>10)
+		}
 		if len(items) > 0 {
 			state.Origins = append(state.Origins, originStorage{origins[i], items})
 		}

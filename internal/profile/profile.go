@@ -30,6 +30,9 @@ type Limits struct {
 	// SignedIn says that the agent has never seen the content, so the session
 	// runs no scripts and has no CDP client.
 	SignedIn bool `json:"signed_in"`
+	// Scripted says that the agent or its code chose some of the content. It may
+	// have planted a session cookie or cached code, so the session gets no secret.
+	Scripted bool `json:"scripted"`
 	// Scope is the only scope that may load it, if it is set.
 	Scope string `json:"scope,omitempty"`
 }

@@ -131,22 +131,14 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func TestNarrowKeepsOnlyTheGivenSites(t *testing.T) {
-	var cookies []string
-	for _, domain := range []string{".shop.co.uk", "api.shop.co.uk", "other.co.uk", "127.0.0.1", "127.1.0.1", "localhost"} {
-		cookies = append(cookies, `{"name":"n","value":"v","path":"/","domain":"`+domain+`"}`)
-	}
-	state := `{"cookies":[` + strings.Join(cookies, ",") + `],"origins":[{"origin":"https://app.shop.co.uk"},{"origin":"https://mail.test"}]}`
-	got, err := profile.Narrow([]byte(state), []string{"https://id.shop.co.uk/login", "http://127.0.0.1:8000"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for text, want := range map[string]bool{
-		`".shop.co.uk"`: true, "api.shop": true, "app.shop": true, "127.0.0.1": true,
-		"other.co.uk": false, "127.1.0.1": false, "localhost": false, "mail.test": false,
+func TestOnSitesOf(t *testing.T) {
+	on := profile.OnSitesOf([]string{"https://id.shop.co.uk/login", "http://127.0.0.1:8000"})
+	for host, want := range map[string]bool{
+		"shop.co.uk": true, "api.shop.co.uk:8443": true, "127.0.0.1": true,
+		"other.co.uk": false, "127.1.0.1": false, "localhost": false, "mail.test": false, "": false,
 	} {
-		if strings.Contains(string(got), text) != want {
-			t.Errorf("kept %s: want %v in %s", text, want, got)
+		if on("https://"+host) != want {
+			t.Errorf("%q: want %v", host, want)
 		}
 	}
 }

@@ -52,7 +52,9 @@ func (s *Session) Act(ctx context.Context, name string, raw json.RawMessage) (*R
 		return nil, s.explain(err)
 	}
 	if c.closes {
-		s.Close()
+		if err := s.Close(); err != nil {
+			return nil, err
+		}
 	}
 	return &c.reply, nil
 }

@@ -29,6 +29,9 @@ func (c *call) restoreLogin(ctx context.Context, a *account) (signedIn bool, err
 	} else if err != nil {
 		return false, err
 	}
+	if content.Scripted && (!a.secret.Scripted || locked(c.Session, func() bool { return c.exposure.guarded })) {
+		return false, nil // what scripts have left must not meet a guarded secret
+	}
 	if content.SignedIn || !a.secret.Scripted {
 		if refusal := c.beginSecret(); refusal != nil {
 			return false, c.m.Gateway.Refuse(in, refusal)
@@ -37,7 +40,8 @@ func (c *call) restoreLogin(ctx context.Context, a *account) (signedIn bool, err
 	if err := c.hide(ctx, a); err != nil {
 		return false, err
 	}
-	c.update(func() { c.login.restored, c.login.tied = true, c.login.tied || content.Scope != "" })
+	c.update(func() { c.login.restored = true })
+	c.inherit(content.Limits)
 	c.bind(a)
 	if err := c.page.ImportState(ctx, content.State); err != nil {
 		return false, err
@@ -116,11 +120,8 @@ func (s *Session) saveLogin(ctx context.Context, b *browser) error {
 	if ok, err := lent(); !ok {
 		return err
 	}
-	state, err := b.page.ExportState(ctx)
+	state, err := b.page.ExportState(ctx, profile.MaxBytes, profile.OnSitesOf(append([]string{l.landing}, l.account.Origins...)))
 	if err != nil {
-		return err
-	}
-	if state, err = profile.Narrow(state, append([]string{l.landing}, l.account.Origins...)); err != nil {
 		return err
 	}
 	if _, err := shelf.Save(ctx, l.account.stateKey(), profile.Content{Limits: s.limits(), State: state, URL: l.landing}, s.actor()); err != nil {

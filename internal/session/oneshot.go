@@ -75,6 +75,9 @@ func (m *Manager) Read(ctx context.Context, agent *config.Agent, r ReadRequest) 
 	if err != nil {
 		return nil, s.explain(err)
 	}
+	if err := s.Close(); err != nil {
+		return nil, err
+	}
 	return &out, nil
 }
 

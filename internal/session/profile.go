@@ -45,8 +45,17 @@ func (s *Session) restoreState(ctx context.Context, b *browser) error {
 			return err
 		}
 	}
-	s.update(func() { s.login.profile, s.login.existed, s.login.tied = name, err == nil, content.Scope != "" })
+	s.update(func() { s.login.profile, s.login.existed = name, err == nil })
+	s.inherit(content.Limits)
 	return nil
+}
+
+// inherit notes where loaded state came from.
+func (s *Session) inherit(limits profile.Limits) {
+	s.update(func() {
+		s.login.tied = s.login.tied || limits.Scope != ""
+		s.exposure.planted = s.exposure.planted || limits.Scripted
+	})
 }
 
 // chooseProfile returns the name of the session's profile, or "".
@@ -69,29 +78,38 @@ func (s *Session) chooseProfile(ctx context.Context) (name string, err error) {
 	return name, s.m.Logins.Profiles.CheckRoom(ctx, s.profileKey(name))
 }
 
-// saveState is called once, as the session ends and before b is closed.
-func (s *Session) saveState(ctx context.Context, b *browser) error {
+// saveState is called once, as the session ends and before b is closed. A profile
+// that was to be saved and was not is left in s.unsaved.
+func (s *Session) saveState(b *browser) error {
+	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
 	err := s.endAttempt(ctx)
+	if failure := s.saveProfile(ctx, b); failure != nil {
+		f := fault.From(failure)
+		s.unsaved = fault.New(f.Code, "the session was closed, but its profile was not saved: %s", f.Message).WithCause(failure)
+	}
 	select {
 	case <-b.process.Done():
-		return err
 	default:
-		return errors.Join(err, s.saveLogin(ctx, b), s.saveProfile(ctx, b))
+		err = errors.Join(err, s.saveLogin(ctx, b))
 	}
+	return errors.Join(err, s.unsaved)
 }
 
 func (s *Session) saveProfile(ctx context.Context, b *browser) error {
-	if !s.opts.SaveProfile {
+	l := s.signIn()
+	if !s.opts.SaveProfile || l.profile == "" {
 		return nil
 	}
-	l := s.signIn()
 	key := s.profileKey(l.profile)
 	if l.existed { // one that has been deleted since stays so
-		if _, err := s.m.Logins.Profiles.Get(ctx, key); err != nil {
+		if _, err := s.m.Logins.Profiles.Get(ctx, key); fault.Is(err, fault.NotFound) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
-	state, err := b.page.ExportState(ctx)
+	state, err := b.page.ExportState(ctx, profile.MaxBytes, func(string) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -104,7 +122,7 @@ func (s *Session) saveProfile(ctx context.Context, b *browser) error {
 func (s *Session) limits() profile.Limits {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	limits := profile.Limits{SignedIn: s.exposure.guarded}
+	limits := profile.Limits{SignedIn: s.exposure.guarded, Scripted: s.exposure.scripted || s.exposure.planted}
 	if s.login.tied {
 		limits.Scope = s.scope.Name
 	}

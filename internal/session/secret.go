@@ -18,6 +18,7 @@ import (
 type exposure struct {
 	scripted bool // the agent's code has run, or a CDP client has come
 	cdp      bool
+	planted  bool // it has loaded cookies or storage that the agent chose
 	guarded  bool // the browser has had a secret that scripts must not meet
 	direct   bool // and that was a real password
 }
@@ -43,6 +44,10 @@ func (s *Session) beginSecret() *fault.Error {
 	if s.exposure.scripted {
 		return fault.New(fault.SecretNotAllowed, "this session has run a script or had a CDP client, so it gets no secret").
 			WithHint("use a new session, or a secret with scripted = true")
+	}
+	if s.exposure.planted {
+		return fault.New(fault.SecretNotAllowed, "this session has cookies or storage that the agent imported or scripted, so it gets no secret").
+			WithHint("use a new session with no_profile, or a secret with scripted = true")
 	}
 	s.exposure.guarded = true
 	return nil

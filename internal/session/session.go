@@ -16,7 +16,7 @@ import (
 	"postern/vault"
 )
 
-// farewell bounds the work that a session does as it ends.
+// farewell bounds each part of the work that a session does as it ends.
 const farewell = 10 * time.Second
 
 // A Session is one agent's use of one browser. It is safe for concurrent use:
@@ -35,6 +35,8 @@ type Session struct {
 	ctx    context.Context // ends with the session, and says why
 	cancel context.CancelCauseFunc
 	ending sync.Once
+	// unsaved is why the profile was not saved. It is set within ending.
+	unsaved error
 
 	// Whoever has put a token in turn may drive the page, and use the fields below it.
 	turn        chan struct{}
@@ -152,9 +154,11 @@ func (s *Session) Done() <-chan struct{} { return s.ctx.Done() }
 var errClosed = fault.New(fault.SessionLost, "the session was closed")
 
 // Close ends s at its client's wish, and returns when its browser is gone.
-func (s *Session) Close() {
+// It fails only if a profile was to be saved and was not.
+func (s *Session) Close() error {
 	s.end(errClosed)
 	s.m.forget(s)
+	return s.unsaved
 }
 
 // End ends s for a reason, which its client will be told.
@@ -165,8 +169,6 @@ func (s *Session) End(reason string) {
 func (s *Session) end(cause *fault.Error) {
 	s.ending.Do(func() {
 		s.cancel(cause)
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
-		defer cancel()
 		s.mu.Lock()
 		b := s.browser
 		if s.idle != nil {
@@ -177,8 +179,13 @@ func (s *Session) end(cause *fault.Error) {
 
 		var err error
 		if b != nil {
-			err = errors.Join(s.saveState(ctx, b), b.close())
+			err = errors.Join(s.saveState(b), b.close())
 		}
+		if s.unsaved != nil {
+			err = errors.Join(err, s.record("profile_not_saved", "", fault.From(s.unsaved).Message))
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		defer cancel()
 		s.m.Approvals.EndSession(s.ID)
 		err = errors.Join(err, s.m.Directory.Release(ctx, s.ID), s.record("session_ended", "", cause.Message), s.keepHistory(ctx))
 		if err != nil {

@@ -8,23 +8,26 @@ import (
 
 var _ profile.Records = (*Store)(nil)
 
-const profileColumns = `agent, user_name, name, login, is_default, signed_in, scope, size, revision, updated_at`
+const profileColumns = `agent, user_name, name, login, is_default, signed_in, scripted, scope, size, revision, updated_at`
 
 func profileFields(p *profile.Profile) []any {
-	return []any{&p.Agent, &p.User, &p.Name, &p.Login, &p.Default, &p.SignedIn, &p.Scope, &p.Size, &p.Revision, (*timeColumn)(&p.Updated)}
+	return []any{&p.Agent, &p.User, &p.Name, &p.Login, &p.Default, &p.SignedIn, &p.Scripted, &p.Scope, &p.Size, &p.Revision, (*timeColumn)(&p.Updated)}
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 // PutProfile implements [profile.Records].
 func (s *Store) PutProfile(ctx context.Context, p profile.Profile) (saved profile.Profile, err error) {
-	signedIn := 0
-	if p.SignedIn {
-		signedIn = 1
-	}
-	err = s.db.QueryRowContext(ctx, `INSERT INTO profiles (`+profileColumns+`) VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 1, $8)
+	err = s.db.QueryRowContext(ctx, `INSERT INTO profiles (`+profileColumns+`) VALUES ($1, $2, $3, $4, 0, $5, $6, $7, $8, 1, $9)
 		ON CONFLICT (agent, user_name, name, login)
-		DO UPDATE SET signed_in = $5, scope = $6, size = $7, revision = profiles.revision + 1, updated_at = $8
+		DO UPDATE SET signed_in = $5, scripted = $6, scope = $7, size = $8, revision = profiles.revision + 1, updated_at = $9
 		RETURNING `+profileColumns,
-		p.Agent, p.User, p.Name, p.Login, signedIn, p.Scope, p.Size, p.Updated.UnixMilli()).Scan(profileFields(&saved)...)
+		p.Agent, p.User, p.Name, p.Login, bit(p.SignedIn), bit(p.Scripted), p.Scope, p.Size, p.Updated.UnixMilli()).Scan(profileFields(&saved)...)
 	return saved, err
 }
 

@@ -17,7 +17,7 @@ func TestProfilesKeepOneDefaultAndCountRevisions(t *testing.T) {
 		_, err := db.PutProfile(ctx, profile.Profile{Key: k, Updated: at})
 		succeed(t, err, db.SetDefaultProfile(ctx, k, true))
 	}
-	limits := profile.Limits{SignedIn: true, Scope: "shop"}
+	limits := profile.Limits{SignedIn: true, Scripted: true, Scope: "shop"}
 	saved, err := db.PutProfile(ctx, profile.Profile{Key: b, Limits: limits, Size: 7, Updated: at})
 	succeed(t, err, db.SetDefaultProfile(ctx, a, false))
 	want := []profile.Profile{

@@ -47,6 +47,7 @@ CREATE TABLE profiles (
     login      TEXT NOT NULL, -- empty for a named profile
     is_default BIGINT NOT NULL,
     signed_in  BIGINT NOT NULL,
+    scripted   BIGINT NOT NULL,
     scope      TEXT NOT NULL,
     size       BIGINT NOT NULL,
     revision   BIGINT NOT NULL,
