@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"net/http"
 
 	"golang.org/x/net/http/httpguts"
@@ -37,7 +39,26 @@ func (x *exchange) fetch(req *rules.Request, body *upload) (*http.Response, erro
 	}
 	dropNamed(resp.Header)
 	stripReply(resp.Header)
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body = untilCancel{resp.Body, x.ctx}
+	}
 	return resp, nil
+}
+
+// untilCancel is a body that cannot end well once its exchange is cancelled. An
+// origin may answer our closing of TLS by ending its stream in good order, and
+// the client would take what was cut short for the whole.
+type untilCancel struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (b untilCancel) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		err = cmp.Or(context.Cause(b.ctx), err)
+	}
+	return n, err
 }
 
 // authorize returns nil once req is allowed, on record and, if need be,

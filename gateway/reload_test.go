@@ -66,6 +66,37 @@ func TestReloadEndsWhatItRevokes(t *testing.T) {
 	}
 }
 
+// A lingeringDialer's connections stay open after Close, so that the origin's
+// answer to the end of TLS always arrives.
+type lingeringDialer struct {
+	Dialer gateway.Dialer
+	t      *testing.T
+}
+
+type lingeringConn struct{ net.Conn }
+
+func (lingeringConn) Close() error { return nil }
+
+func (d lingeringDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	c, err := d.Dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	d.t.Cleanup(func() { c.Close() })
+	return lingeringConn{c}, nil
+}
+
+func TestRevokedStreamIsCutThoughItsOriginEndsIt(t *testing.T) {
+	r := newRig(t, func(s *setup) { s.Dialer = lingeringDialer{s.Dialer, t} })
+	pieces := make(chan string, 1)
+	o := newOrigin(t, http1, stream(pieces, "Content-Type", "text/event-stream"))
+	s := open(t, r.client(false), request("GET", o.url("/"), nil))
+	pieces <- "data: 1\n\n"
+	s.wantNext(t, "data: 1\n\n")
+	r.reload(func(s *setup) { s.scope.URLPatterns = patterns("cdn.test:*") })
+	s.rest().wantCut(t)
+}
+
 func TestReloadClosesIdleTunnelsThatItRevokes(t *testing.T) {
 	r, o := newRig(t, withSecondAgent), newOrigin(t, http1, hello)
 	revoked, kept := r.tunnel(o.hostPort(), "shop.test"), r.as(secondAgent).tunnel(o.hostPort(), "shop.test")
