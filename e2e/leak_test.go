@@ -98,7 +98,9 @@ func TestEveryWayOutWorksInPlainChromium(t *testing.T) {
 	rig.Must(t, browser.Start())
 	defer func() {
 		_ = syscall.Kill(-browser.Process.Pid, syscall.SIGKILL)
-		_ = browser.Wait()
+		if _ = browser.Wait(); t.Failed() {
+			t.Logf("the browser's own log:\n%s", browser.Stderr)
+		}
 	}()
 	awaitAll(t, "each way reaches the canary", append([]string{"webrtc-udp", "webrtc-tcp"}, httpWaysOut...), l.reached)
 }
