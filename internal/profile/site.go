@@ -1,8 +1,6 @@
 package profile
 
 import (
-	"slices"
-
 	"golang.org/x/net/publicsuffix"
 
 	"postern/rules"
@@ -11,9 +9,13 @@ import (
 // OnSitesOf returns a test of whether an origin is on the site of one of urls.
 // A site is a registrable domain, as it is for cookies.
 func OnSitesOf(urls []string) func(origin string) bool {
+	sites := map[string]bool{}
+	for _, url := range urls {
+		sites[siteOf(url)] = true
+	}
 	return func(origin string) bool {
 		site := siteOf(origin)
-		return site != "" && slices.ContainsFunc(urls, func(own string) bool { return siteOf(own) == site })
+		return site != "" && sites[site]
 	}
 }
 
